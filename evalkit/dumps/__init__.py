@@ -1,0 +1,1 @@
+"""Files and tensors to checked chunks."""

@@ -1,0 +1,105 @@
+"""Tensors, arrays and nested lists as NumPy arrays, without importing torch."""
+
+from typing import Any
+
+import numpy as np
+
+from evalkit.data import Array, Float32Array
+from evalkit.dumps.layouts import BoxFormat
+from evalkit.errors import DumpError, first_line
+
+# NumPy has no bfloat16, so such a tensor travels as its bits, under a type that nothing else has.
+BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
+
+
+def is_tensor(value: Any) -> bool:
+    return hasattr(value, "is_cpu")
+
+
+def shape_of(value: Any, key: str, place: str) -> tuple[int, ...]:
+    return tuple(value.shape if hasattr(value, "shape") else as_array(value, key, place).shape)
+
+
+def as_array(value: Any, key: str, place: str) -> Array:
+    """View `value` as an array of numbers of its own type. CPU tensors are not copied."""
+    try:
+        if not is_tensor(value):
+            array = np.asarray(value)
+        elif str(value.dtype) == "torch.bfloat16":
+            import torch
+
+            return value.detach().view(torch.int16).numpy(force=True).view(BFLOAT16)
+        else:
+            array = value.numpy(force=True)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise DumpError(f"{place}: {key} is not an array of numbers of one shape: {first_line(error)}") from None
+    if array.dtype.kind not in "fiub" and array.dtype != BFLOAT16:
+        raise DumpError(f"{place}: {key} must hold only numbers, with no null or text, but has type {array.dtype}.")
+    return array
+
+
+def to_float32(array: Array) -> Float32Array:
+    if array.dtype == np.float32:
+        return array
+    if array.dtype == BFLOAT16:
+        return (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):  # what overflows is refused later, as infinite
+        return array.astype(np.float32)
+
+
+def floats(value: Any, key: str, place: str) -> Float32Array:
+    return to_float32(as_array(value, key, place))
+
+
+def table(value: Any, key: str, place: str, width: int, shape: str) -> Float32Array:
+    """Read `[N, width]`. Anything empty is a table without rows."""
+    array = floats(value, key, place)
+    if array.size == 0:
+        return np.empty((0, width), np.float32)
+    if array.ndim != 2 or array.shape[1] != width:
+        raise DumpError(f"{place}: {key} must have the shape {shape}, but has {list(array.shape)}.")
+    return array
+
+
+def first_false(flags: Any) -> int | None:
+    """Give the first row in which any flag is false."""
+    if flags.all():
+        return None
+    return int(np.argmin(flags.reshape(len(flags), -1).all(axis=1)))
+
+
+def is_index(values: Array, count: int) -> Array:
+    return (values >= 0) & (values < count) & (values == np.floor(values))
+
+
+def to_corners(boxes: Array, box_format: BoxFormat) -> Array:
+    """Give `[N, 4]` boxes as xyxy, in a new array unless they are already."""
+    if box_format == "xyxy":
+        return boxes
+    corners = np.empty(boxes.shape, boxes.dtype)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for axis in (0, 1):  # whole columns: NumPy is slow on rows of two
+            start, size = boxes[:, axis], boxes[:, axis + 2]
+            reach = size if box_format == "xywh" else size / 2
+            corners[:, axis] = start if box_format == "xywh" else start - reach
+            corners[:, axis + 2] = start + reach
+    return corners
+
+
+def keypoint_triples(values: Array, n_keypoints: int) -> Array:
+    """Give `[N, K, 3]` from rows of x, y and perhaps more for each keypoint. A missing third value is 1."""
+    per_keypoint = values.reshape(len(values), n_keypoints, -1) if values.size else values.reshape(0, n_keypoints, 3)
+    if per_keypoint.shape[2] == 2:
+        return np.concatenate([per_keypoint, np.ones_like(per_keypoint[..., :1])], axis=2)
+    return np.ascontiguousarray(per_keypoint[..., :3])
+
+
+def from_corners(boxes: Array, box_format: BoxFormat) -> Array:
+    if box_format == "xyxy":
+        return boxes
+    values = np.empty(boxes.shape, boxes.dtype)
+    for axis in (0, 1):
+        low, high = boxes[:, axis], boxes[:, axis + 2]
+        values[:, axis] = low if box_format == "xywh" else (low + high) / 2
+        values[:, axis + 2] = high - low
+    return values

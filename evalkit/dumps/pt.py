@@ -1,0 +1,72 @@
+"""`.pt` files, opened so that nothing in them can run."""
+
+import pickle
+import re
+import warnings
+import zipfile
+from collections.abc import Mapping
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import torch
+
+from evalkit.dumps.batches import BatchShard
+from evalkit.dumps.facts import DATA_KEYS, STATED_KEYS, RawBatch
+from evalkit.errors import DumpError
+
+_LOADING = Lock()  # torch keeps its allow-list in a global
+
+
+def _numpy_globals() -> list[Any]:
+    """List what rebuilds NumPy arrays and scalars. The object dtype stays off it."""
+    rebuilders = (np.empty(0).__reduce__()[0], np.float32(0).__reduce__()[0])
+    named = [
+        (function, f"{module}.multiarray.{function.__name__}")  # type: ignore[union-attr]
+        for function in rebuilders
+        for module in ("numpy.core", "numpy._core")
+    ]
+    return [*named, np.ndarray, np.dtype, bytes, *{type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"}]
+
+
+def _torchvision_globals() -> list[Any]:
+    from torchvision import tv_tensors
+
+    return [tv_tensors.BoundingBoxes, tv_tensors.BoundingBoxFormat, tv_tensors.KeyPoints, tv_tensors.Mask]
+
+
+class TorchShard(BatchShard):
+    kind = "a .pt file"
+
+    def load(self) -> list[RawBatch]:
+        try:
+            loaded = self._unpickle(_numpy_globals())
+        except pickle.UnpicklingError as error:
+            named = re.search(r"GLOBAL ([\w.]+)|but got <class '([\w.]+)'>", str(error))
+            if named is None:
+                raise ValueError("it is not a file of tensors from torch.save") from None
+            raise DumpError(
+                f"{self.source.name}: it names {named[1] or named[2]}, but a dump may hold only tensors, arrays, "
+                "numbers, text, lists and dicts, so nothing in it was run. Save the model's outputs, not the model."
+            ) from None
+        batches = [loaded] if isinstance(loaded, Mapping) else loaded
+        if not isinstance(batches, list | tuple) or not all(isinstance(batch, Mapping) for batch in batches):
+            raise DumpError(f"{self.source.name}: it must hold a dict, or a list of dicts, with detections_pre_nms.")
+        known: list[dict[str, Any]] = [
+            {key: batch[key] for key in (*DATA_KEYS, *STATED_KEYS) if batch.get(key) is not None} for batch in batches
+        ]
+        shapes = [batch["original_in_shape"] for batch in known if "original_in_shape" in batch]
+        if len(shapes) == 1:  # stated once, for all batches
+            known = [{**batch, "original_in_shape": shapes[0]} for batch in known]
+        return list(known)
+
+    def _unpickle(self, allowed: list[Any]) -> Any:
+        path = self.source.path
+        try:
+            with _LOADING, torch.serialization.safe_globals(allowed), warnings.catch_warnings(action="ignore"):
+                return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+        except pickle.UnpicklingError as error:
+            # Importing torchvision takes seconds, so it waits until a file asks for it.
+            if "GLOBAL torchvision.tv_tensors" not in str(error) or _torchvision_globals()[0] in allowed:
+                raise
+            return self._unpickle(allowed + _torchvision_globals())

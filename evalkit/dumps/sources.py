@@ -1,0 +1,124 @@
+"""Where a dump's files are: paths, folders and URLs."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import urlsplit
+
+from evalkit.errors import DumpError, EvalkitError, first_line
+
+FORMATS = {".pt": "pt", ".pth": "pt", ".parquet": "parquet", ".pq": "parquet", ".npz": "npz", ".npy": "npy"}
+Location = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # for messages; never holds a URL's credentials
+    path: str
+    size: int
+    filesystem: Any = field(default=None, compare=False)  # pyarrow's, for a URL
+    # Workers keep what they have opened; the stamp stops them from reusing it for a file that was written again.
+    stamp: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    @property
+    def format(self) -> str:
+        suffix = PurePosixPath(self.path).suffix.lower()
+        return "json" if suffix == ".json" else FORMATS.get(suffix, "")
+
+    def open(self) -> Any:
+        return Path(self.path).open("rb") if self.filesystem is None else self.filesystem.open_input_file(self.path)
+
+    @contextmanager
+    def reading(self, kind: str) -> Iterator[None]:
+        """Turn whatever a library raises on a damaged file into one line that names the file."""
+        try:
+            yield
+        except (EvalkitError, ImportError):
+            raise
+        except Exception as error:
+            raise DumpError(f"{self.name}: {self._likely_cause(kind, error)}") from None
+
+    def _likely_cause(self, kind: str, error: Exception) -> str:
+        if self.size == 0:
+            return "the file is empty."
+        if self.size < 1024 and self.filesystem is None and not isinstance(error, PermissionError):
+            with self.open() as file:
+                if file.read().startswith(b"version https://git-lfs"):
+                    return "this is a Git LFS pointer, not the file itself. Run `git lfs pull`."
+        return f"cannot be read as {kind}; it may be cut off or damaged ({first_line(error)})."
+
+
+def locate(location: Location) -> list[Source]:
+    """Give the file at `location`, or the dump files directly inside it if it is a folder."""
+    text = os.fspath(location)
+    name, find = (_without_secrets(text), _remote) if re.match(r"\w{2,}://", text) else (text, _local)
+    try:
+        found, is_folder = find(text, name)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or first_line(error).replace(text, name)
+        raise DumpError(f"{name}: {reason.rstrip('.')}.") from None
+    if not is_folder:
+        return found
+    shards = [
+        source
+        for source in found
+        if source.format in FORMATS.values() and not PurePosixPath(source.path).name.startswith((".", "_"))
+    ]
+    formats = sorted({source.format for source in shards})
+    if len(formats) != 1:
+        held = f"files of several formats ({', '.join(formats)})" if formats else "no .pt, .parquet, .npz or .npy file"
+        raise DumpError(f"{name}: the folder holds {held}. Name the files of one run.")
+    return sorted(shards, key=lambda source: _natural_order(source.path))
+
+
+def locate_all(locations: Sequence[Location]) -> list[Source]:
+    sources = [source for location in locations for source in locate(location)]
+    if not sources:
+        raise DumpError("No dump was given.")
+    seen = set()
+    for source in sources:
+        if not source.format:
+            raise DumpError(f"{source.name}: a dump's name must end in .pt, .parquet, .npz, .npy or .json.")
+        identity = source.name if source.filesystem else os.path.realpath(source.path)
+        if identity in seen:
+            raise DumpError(f"{source.name} is given twice, so its images would count twice.")
+        seen.add(identity)
+    return sources
+
+
+def _local(text: str, name: str) -> tuple[list[Source], bool]:
+    path = Path(text).absolute()
+    if not path.is_dir():
+        return [Source(name, str(path), path.stat().st_size)], False
+    files = (file for file in path.iterdir() if not file.is_dir())
+    return [Source(str(Path(name, file.name)), str(file), file.stat().st_size) for file in files], True
+
+
+def _remote(url: str, name: str) -> tuple[list[Source], bool]:
+    from pyarrow import fs
+
+    filesystem, path = fs.FileSystem.from_uri(url)
+    info = filesystem.get_file_info(path)
+    if info.type == fs.FileType.NotFound:
+        raise FileNotFoundError("No such file or folder")
+    if info.is_file:
+        return [Source(name, path, info.size, filesystem)], False
+    files = (file for file in filesystem.get_file_info(fs.FileSelector(path)) if file.is_file)
+    return [Source(f"{name.rstrip('/')}/{file.base_name}", file.path, file.size, filesystem) for file in files], True
+
+
+def _without_secrets(url: str) -> str:
+    scheme, _, rest = url.partition("://")
+    # A secret key may hold a slash, so everything up to the last @ goes whenever a password is present.
+    rest = rest.rpartition("@")[2] if re.match(r"[^/@]*:.*@", rest.partition("?")[0]) else rest
+    parts = urlsplit(f"{scheme}://{rest}")
+    return f"{scheme}://{parts.netloc}{parts.path}"
+
+
+def _natural_order(path: str) -> list[Any]:
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", path))]
