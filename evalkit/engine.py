@@ -1,0 +1,111 @@
+"""Map the pieces of a dump over an executor, a bounded number at a time, and hand back their states in order."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+from itertools import islice, repeat
+from operator import or_
+from typing import Any
+
+import numpy as np
+
+from evalkit.data import Chunk, ImageId, Images, Needs
+from evalkit.dumps.decoder import Decoder
+from evalkit.dumps.dump import Dump
+from evalkit.dumps.ledger import Ledger
+from evalkit.dumps.shard import Piece
+from evalkit.metrics.base import Metric
+from evalkit.options import Options
+
+States = dict[str, Any]
+Progress = Callable[[float, int], None]  # the share of the files that is done, and the images so far
+_PIECES_PER_WORKER = 3
+_MOST_DEFAULT_WORKERS = 32  # past this, memory bandwidth and the GIL give nothing back
+
+
+def worker_count(options: Options) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return options.workers or min(cores, _MOST_DEFAULT_WORKERS)
+
+
+def needs_of_all(metrics: Mapping[str, Metric]) -> Needs:
+    return reduce(or_, (metric.needs for metric in metrics.values()))
+
+
+def without(chunk: Chunk, images: Sequence[int]) -> Chunk:
+    return chunk.take(np.delete(np.arange(len(chunk)), images)) if images else chunk
+
+
+def merge_states(total: States, part: States) -> None:
+    for name, state in part.items():
+        total[name].merge(state)
+
+
+@dataclass(frozen=True)
+class Measured:
+    states: States
+    images: list[Images]  # of each chunk
+    unlisted: list[ImageId]
+
+
+def measure(chunks: Iterator[Chunk], metrics: Mapping[str, Metric], skipped: list[list[int]] | None = None) -> Measured:
+    measured = Measured({name: metric.start() for name, metric in metrics.items()}, [], [])
+    for chunk, skip in zip(chunks, skipped or repeat([]), strict=False):
+        chunk = without(chunk, skip)
+        for name, metric in metrics.items() if len(chunk) else ():
+            metric.update(measured.states[name], chunk)
+        measured.images.append(chunk.images)
+        measured.unlisted.extend(chunk.unlisted)
+    return measured
+
+
+def _measure_piece(piece: Piece, decoder: Decoder, metrics: Mapping[str, Metric], skipped: Any = None) -> Measured:
+    return measure(piece.read(decoder, needs_of_all(metrics)), metrics, skipped)
+
+
+@contextmanager
+def _executor(options: Options) -> Iterator[tuple[Executor, int]]:
+    workers = worker_count(options)
+    pool = ThreadPoolExecutor(workers, "evalkit")
+    try:
+        yield pool, workers
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def stream(
+    dump: Dump, metrics: Mapping[str, Metric], warnings: list[str], progress: Progress | None = None
+) -> Iterator[States]:
+    """Give the states of each piece in the order of the files, so that errors and records never depend on timing."""
+    ledger = Ledger(bool(dump.options.drop_duplicates))
+    pieces = dump.pieces(needs_of_all(metrics))
+    total_bytes, done_bytes = max(sum(source.size for source in dump.sources), 1), 0.0
+    in_flight: deque[tuple[Piece, Future[Measured]]] = deque()
+    with _executor(dump.options) as (executor, workers):
+        while True:
+            for piece in islice(pieces, _PIECES_PER_WORKER * workers - len(in_flight)):
+                in_flight.append((piece, executor.submit(_measure_piece, piece, dump.decoder, metrics)))
+            if not in_flight:
+                break
+            piece, future = in_flight.popleft()
+            measured = future.result()
+            # Duplicates are rare, so a piece that has some is simply measured again without them.
+            if any(repeats := ledger.repeats(measured.images)):
+                measured = executor.submit(_measure_piece, piece, dump.decoder, metrics, repeats).result()
+            ledger.enter(measured.images, measured.unlisted)
+            done_bytes += piece.file_bytes
+            if progress is not None:
+                progress(done_bytes / total_bytes, ledger.n_images)
+            yield measured.states
+    warnings += ledger.close(dump.decoder, dump.name)
+
+
+def run(dump: Dump, metrics: Mapping[str, Metric], warnings: list[str], progress: Progress | None = None) -> States:
+    total = {name: metric.start() for name, metric in metrics.items()}
+    for states in stream(dump, metrics, warnings, progress):
+        merge_states(total, states)
+    return total
