@@ -1,1 +1,44 @@
+"""Score detectors and pose models offline. Each name is imported on first use, so `import evalkit` is instant."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from evalkit.api.conversion import convert as convert
+    from evalkit.api.evaluation import evaluate as evaluate
+    from evalkit.api.object_keypoint_similarity import ObjectKeypointSimilarity as ObjectKeypointSimilarity
+    from evalkit.api.precision_recall_curve import PrecisionRecallCurve as PrecisionRecallCurve
+    from evalkit.api.writer import DumpWriter as DumpWriter
+    from evalkit.errors import ComparisonError as ComparisonError
+    from evalkit.errors import DumpError as DumpError
+    from evalkit.errors import EvalkitError as EvalkitError
+    from evalkit.errors import EvalkitWarning as EvalkitWarning
+    from evalkit.errors import SettingsError as SettingsError
+    from evalkit.outputs.summary_json import read_summary as read_summary
+
+_HOMES = {
+    "ComparisonError": "errors",
+    "DumpError": "errors",
+    "DumpWriter": "api.writer",
+    "EvalkitError": "errors",
+    "EvalkitWarning": "errors",
+    "ObjectKeypointSimilarity": "api.object_keypoint_similarity",
+    "PrecisionRecallCurve": "api.precision_recall_curve",
+    "SettingsError": "errors",
+    "convert": "api.conversion",
+    "evaluate": "api.evaluation",
+    "read_summary": "outputs.summary_json",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'evalkit' has no attribute {name!r}")
+    return getattr(import_module(f"evalkit.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""The Python API: thin, and shared with the command line."""

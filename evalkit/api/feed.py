@@ -1,0 +1,119 @@
+"""Batches handed over in a loop, decoded exactly as the batches of a file are."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import Any, TypeVar
+
+from evalkit.data import Chunk, Header, Needs
+from evalkit.dumps.batches import even_parts, image_bytes
+from evalkit.dumps.coco import coco_of
+from evalkit.dumps.decoder import Batch, Decoder, gather_facts
+from evalkit.dumps.facts import DATA_KEYS, STATED_KEYS, Facts, class_count_is_open, head_settings, is_fomo, stated_facts
+from evalkit.dumps.images import input_sizes
+from evalkit.dumps.shard import DEFAULT_CHUNK_BYTES
+from evalkit.engine import worker_count
+from evalkit.errors import SettingsError
+from evalkit.options import READING, RUNNING, make_options, names_in, suggestion
+
+Result = TypeVar("Result")
+_WORTH_A_THREAD = 3 * 2**20  # bytes; waking a thread costs about as much as reading this
+_PER_BATCH_KEYS = frozenset((*DATA_KEYS, *STATED_KEYS))
+
+
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1024, "evalkit")  # threads start only as they are needed
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
+
+
+def batch_keys(detections: Any, targets: Any) -> dict[str, Any]:
+    """Name the two positional arguments of a batch: tensors, or torchvision's lists of dicts."""
+
+    def holds_dicts(value: Any) -> bool:
+        return isinstance(value, list | tuple) and len(value) > 0 and isinstance(value[0], Mapping)
+
+    return {
+        "predictions" if holds_dicts(detections) else "detections_pre_nms": detections,
+        "targets" if holds_dicts(targets) else "target_boundingbox": targets,
+    }
+
+
+class Feed:
+    def __init__(self, name: str, keywords: Mapping[str, Any], option_names: Iterable[str]) -> None:
+        """`keywords` are dump keys that hold for every batch, reading options, and any of `option_names`."""
+        self.name = name
+        given = {key: value for key, value in keywords.items() if value is not None}
+        constant = (*STATED_KEYS, "original_in_shape", "letterbox")
+        allowed = {*constant, *names_in(READING, RUNNING), *option_names}
+        if unknown := [key for key in given if key not in allowed]:
+            raise SettingsError(f"{name} has no parameter {unknown[0]!r}.{suggestion(unknown[0], allowed)}")
+        self.options = make_options({key: value for key, value in given.items() if key not in constant})
+        self.stated: Facts = stated_facts(given, name)
+        self._constants = {key: given[key] for key in constant[-2:] if key in given}
+        if "original_in_shape" in given:
+            input_sizes(given["original_in_shape"], 1, name)
+        self._coco = coco_of(self.options)
+        self._workers = worker_count(self.options)
+        self.decoder: Decoder | None = None
+        self.n_images = 0
+
+    def batch(self, keys: Mapping[str, Any]) -> Batch:
+        """Check a batch's keys. The feed does not change until `accept`, so a refused batch leaves no trace."""
+        if unknown := [key for key in keys if key not in _PER_BATCH_KEYS]:
+            raise SettingsError(
+                f"{self.name}: {unknown[0]!r} is not a key of a dump.{suggestion(unknown[0], _PER_BATCH_KEYS)}"
+            )
+        raw = self._constants | {key: value for key, value in keys.items() if value is not None}
+        decoder = self.decoder
+        if decoder is None:
+            facts = gather_facts([(self.name, [self.stated | raw, raw])], self.options)
+            if self._coco is None and class_count_is_open(facts, self.options):
+                raise SettingsError(f"{self.name}: this batch cannot show how many classes there are. Pass n_classes.")
+            decoder = Decoder.of(facts, self.options, self.name, self._coco, one_file=True)
+        return decoder.batch(raw, self.name, self.n_images)
+
+    def accept(self, batch: Batch) -> None:
+        self.decoder = batch.decoder
+        self.n_images += len(batch.images)
+
+    def map(self, batch: Batch, needs: Needs, work: Callable[[list[Chunk]], Result]) -> list[Result]:
+        """Cut the batch into a part for each thread, this one included, and give each part's chunks to `work`."""
+        count = len(batch.images)
+        if count == 0:
+            batch.check_empty()
+            return []
+        size = image_bytes(batch.raw, count) if needs.floor is not None else 1
+        per_chunk = (self.options.chunk_bytes or DEFAULT_CHUNK_BYTES) // size
+
+        def run(start: int, stop: int) -> Result:
+            return work([batch.chunk(start + a, start + b, needs) for a, b in even_parts(stop - start, per_chunk)])
+
+        n_parts = max(min(self._workers, count * size // _WORTH_A_THREAD), 1)
+        first, *others = even_parts(count, -(-count // n_parts))
+        futures = [_helpers().submit(run, *part) for part in others]
+        try:
+            return [run(*first), *(future.result() for future in futures)]
+        except BaseException:
+            wait(futures)  # the caller may free or refill its tensor as soon as it has the error
+            raise
+
+    def provisional_header(self) -> Header:
+        """Give what is known before any batch: enough to check the settings, and to compute on nothing."""
+        stated = self.stated
+        fomo = is_fomo(stated, self.options)
+        names = stated.get("class_names") or range(stated.get("n_classes", 0))
+        return Header(
+            class_names=tuple(map(str, names)),
+            n_keypoints=1 if fomo else stated.get("n_keypoints") or len(stated.get("sigmas", ())),
+            has_candidates=True,
+            has_candidate_keypoints=True,
+            has_targets=True,
+            has_target_keypoints=True,
+            fomo=fomo,
+            **head_settings(stated),
+        )

@@ -1,0 +1,33 @@
+"""Classes from the weakest up."""
+
+from dataclasses import dataclass
+
+from evalkit.results import PrCurve
+
+ENOUGH_TARGETS = 10  # with fewer, one object moves a class's recall by over 0.1
+
+
+@dataclass(frozen=True)
+class ClassStanding:
+    name: str
+    target_count: int
+    f1: float
+    precision: float | None
+    recall: float
+
+
+def weakest_classes(curve: PrCurve) -> list[ClassStanding]:
+    """Order the classes by F1 at the recommended confidence. Those with too few targets to judge come last."""
+    at = curve.confidence.index(curve.recommended_confidence or 0.0)
+    standings = [
+        ClassStanding(
+            name,
+            part.target_count,
+            part.f1[at] or 0.0,
+            part.precision[at] if part.true_positives[at] + part.false_positives[at] else None,
+            part.recall[at] or 0.0,
+        )
+        for name, part in curve.classes.items()
+        if part.target_count
+    ]
+    return sorted(standings, key=lambda item: (item.target_count < ENOUGH_TARGETS, item.f1, -item.target_count))

@@ -1,0 +1,49 @@
+"""Summaries as JSON, and back."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from evalkit.errors import DumpError, first_line
+from evalkit.results import FORMAT_VERSION, Summary
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+def summary_bytes(summary: Summary) -> bytes:
+    """Give a field a line, and each curve one line, so that a baseline stays small and diffs well."""
+    return _indented(msgspec.to_builtins(summary), b"\n") + b"\n"
+
+
+def _indented(value: Any, newline: bytes) -> bytes:
+    inner = newline + b" "
+    if isinstance(value, dict) and value:
+        fields = (inner + _encode(key) + b": " + _indented(item, inner) for key, item in value.items())
+        return b"{" + b",".join(fields) + newline + b"}"
+    if isinstance(value, list | tuple) and value and isinstance(value[0], dict | str):
+        return b"[" + b",".join(inner + _encode(item) for item in value) + newline + b"]"
+    return _encode(value)
+
+
+def _encode(value: Any) -> bytes:
+    # A file name that is not valid UTF-8 holds surrogates, which JSON cannot.
+    return msgspec.json.encode(value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value)
+
+
+def read_summary(path: str | Path) -> Summary:
+    """Open a summary that this or any earlier release wrote."""
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+        version = msgspec.json.decode(text, type=_Version).format_version
+        if version > FORMAT_VERSION:
+            raise DumpError(
+                f"{path}: it has format version {version}; this evalkit reads {FORMAT_VERSION}. Upgrade evalkit."
+            )
+        return msgspec.json.decode(text, type=Summary)
+    except OSError as error:
+        raise DumpError(f"{path}: {error.strerror}.") from None
+    except (UnicodeError, msgspec.DecodeError) as error:
+        raise DumpError(f"{path}: this is not a whole evalkit summary in UTF-8: {first_line(error)}.") from None

@@ -1,0 +1,28 @@
+"""A whole summary, section by section."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+
+from evalkit.outputs.terminal.curves import curve_view
+from evalkit.outputs.terminal.inspection import inspection_view
+from evalkit.outputs.terminal.parts import dump_line
+from evalkit.outputs.terminal.poses import oks_view
+from evalkit.results import Summary
+
+
+def summary_view(summary: Summary) -> Group:
+    parts: list[RenderableType] = [dump_line(summary.dump)]
+    for section in _sections(summary):
+        parts += ["", *section]
+    return Group(*parts)
+
+
+def _sections(summary: Summary) -> Iterator[Iterator[RenderableType]]:
+    finished = summary.dump.finished
+    if summary.inspect:
+        yield inspection_view(summary.inspect)
+    if summary.pr_curve:
+        yield curve_view(summary.pr_curve, finished)
+    if summary.oks:
+        yield oks_view(summary.oks, finished)
