@@ -13,13 +13,13 @@ FOLDER = ROOT / "sample_data"
 # Neighbours in this list are the pairs that the simulated model confuses.
 CLASS_NAMES = ["person", "rider", "car", "van", "bicycle", "motorcycle", "bus", "truck", "dog", "cat"]
 STREET = Scenario(
-    n_images=300,
+    n_images=250,
     n_classes=len(CLASS_NAMES),
     targets_per_image=3.5,
-    typical_size=0.14,
+    typical_size=0.17,
     background_share=0.1,
     crowd_share=0.02,
-    clutter_per_image=10,
+    clutter_per_image=24,
 )
 PEOPLE = replace(POSE, n_images=120, targets_per_image=2, typical_size=0.17, background_share=0.2, clutter_per_image=8)
 # A pose takes 228 bytes, so the faintest candidates are left out to keep the files small.

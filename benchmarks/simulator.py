@@ -165,7 +165,7 @@ def _sight(scenario: Scenario, targets: _Things, rng: np.random.Generator) -> tu
     ease = 1.6 * np.log(targets.size / 0.085) + class_ease - 1.5 * worse
     is_hidden = rng.random(n) < 0.1
     target_logit = ease - 0.4 + rng.normal(0, 1.8, n) - 8 * is_hidden
-    is_confused = rng.random(n) < 0.06 + 0.1 * worse
+    is_confused = rng.random(n) < (0.25 + 0.2 * worse) * _sigmoid(-target_logit)
     label = np.where(is_confused, _lookalike(targets.label, scenario.n_classes), targets.label)
 
     looseness = (0.035 + 0.1 * _sigmoid(-ease - 1))[:, None] * (1 + 0.5 * worse)
