@@ -123,7 +123,9 @@ def _changed(chunk: Chunk, part: str, **columns: Any) -> Chunk:
 
 
 def _reread_boxes(part: str, given: BoxFormat, other: BoxFormat, chunk: Chunk) -> Chunk:
-    return _changed(chunk, part, boxes=to_corners(from_corners(getattr(chunk, part).boxes, given), other))
+    boxes = np.nan_to_num(to_corners(from_corners(getattr(chunk, part).boxes, given), other))
+    boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2])  # the metrics rely on targets without a negative area
+    return _changed(chunk, part, boxes=boxes)
 
 
 def _refit(resize: Resize, chunk: Chunk) -> Chunk:
