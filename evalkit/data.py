@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -153,7 +154,9 @@ class Segments:
 
         if len(parts) == 1:
             return parts[0]
-        offsets = offsets_of(np.concatenate([counts_of(part.offsets) for part in parts]))
+        starts = offsets_of([len(part) for part in parts])
+        offsets = np.concatenate([[0], *(part.offsets[1:] for part in parts)])
+        offsets[1:] += starts[:-1].repeat([len(part.offsets) - 1 for part in parts])
         return cls(offsets, *map(joined, *(part._columns() for part in parts)))
 
 
@@ -246,6 +249,17 @@ class Images:
 
         return Images(self.source, *map(pick, list(vars(self).values())[1:]))
 
+    @classmethod
+    def join(cls, parts: Sequence["Images"]) -> "Images":
+        """Join images of one source. A column that any part lacks is dropped."""
+
+        def joined(*columns: Any) -> Any:
+            if any(column is None for column in columns):
+                return None
+            return list(chain(*columns)) if isinstance(columns[0], list) else np.concatenate(columns)
+
+        return cls(parts[0].source, *map(joined, *(list(vars(part).values())[1:] for part in parts)))
+
 
 @dataclass(frozen=True)
 class Chunk:
@@ -269,4 +283,23 @@ class Chunk:
             targets=self.targets.take(images),
             candidates=None if self.candidates is None else self.candidates.take(images),
             poses=None if self.poses is None else self.poses.take(images),
+        )
+
+    @property
+    def weight(self) -> int:
+        """Estimate the work of scoring the chunk, in candidates."""
+        parts = (self.targets, self.candidates, self.poses)
+        return 16 * len(self.images) + sum(len(part) for part in parts if part is not None)
+
+    @classmethod
+    def join(cls, chunks: Sequence["Chunk"]) -> "Chunk":
+        def joined(part: str) -> Any:
+            first = getattr(chunks[0], part)
+            return None if first is None else first.join([getattr(chunk, part) for chunk in chunks])
+
+        if len(chunks) == 1:
+            return chunks[0]
+        unlisted = tuple(image_id for chunk in chunks for image_id in chunk.unlisted)
+        return cls(
+            joined("images"), joined("targets"), joined("candidates"), joined("poses"), chunks[0].finished, unlisted
         )

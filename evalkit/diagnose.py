@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from evalkit.data import Chunk, Header, counts_of
+from evalkit.data import Chunk, Header, Int64Array, counts_of
 from evalkit.dumps.arrays import from_corners, to_corners
 from evalkit.dumps.coco_join import in_input_pixels, letterbox_for
 from evalkit.dumps.layouts import LAYOUTS, BoxFormat
@@ -25,15 +25,19 @@ _HOPELESS = 0.1  # below this, two mistakes at once are tried too
 class Sample:
     """The first images that have targets."""
 
-    chunks: list[Chunk] = field(default_factory=list)
+    picks: list[tuple[Chunk, Int64Array]] = field(default_factory=list)
     room: int = _SAMPLE_IMAGES
+
+    @property
+    def chunks(self) -> list[Chunk]:
+        return [chunk.take(images) for chunk, images in self.picks]
 
     def add(self, chunks: Iterable[Chunk]) -> "Sample":
         for chunk in chunks if self.room else ():
             images = np.flatnonzero(counts_of(chunk.targets.offsets))[: self.room]
             self.room -= len(images)
             if len(images):
-                self.chunks.append(chunk.take(images))
+                self.picks.append((replace(chunk), images))  # a copy without what the metrics memoised
             if not self.room:
                 break
         return self
@@ -49,22 +53,23 @@ class _Reading:
 
 def diagnose(sample: Sample, header: Header, options: Options, metric: HeadlineMetric, is_baked: bool) -> list[str]:
     """Give warnings about the reading. Another one is named only if it raises the metric's headline clearly."""
+    chunks = sample.chunks
 
     def score(readings: Iterable[_Reading]) -> float:
         state = metric.start()
-        for chunk in sample.chunks:
+        for chunk in chunks:
             for reading in readings:
                 chunk = reading.apply(chunk)
             metric.update(state, chunk)
         return metric.headline(state)
 
-    if not sample.chunks:
+    if not chunks:
         return []
-    if all(chunk.poses is None and not len(chunk.candidates or ()) for chunk in sample.chunks):
+    if all(chunk.poses is None and not len(chunk.candidates or ()) for chunk in chunks):
         hint = " If each row is x1, y1, x2, y2, score, class id, pass --layout end-to-end." * (not header.finished)
         return [f"No candidate reaches the floor in the first images that have targets.{hint}"]
     current = score([])
-    readings = list(_readings(sample.chunks[0], header, options))
+    readings = list(_readings(chunks[0], header, options))
     singles = [(reading,) for reading in readings]
     pairs = [pair for pair in combinations(readings, 2) if pair[0].part != pair[1].part] * (current < _HOPELESS)
     with np.errstate(all="ignore"):

@@ -2,12 +2,12 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
-from itertools import islice, repeat
+from itertools import groupby, islice, repeat
 from operator import or_
 from typing import Any
 
@@ -24,6 +24,7 @@ from evalkit.options import Options
 States = dict[str, Any]
 Progress = Callable[[float, int], None]  # the share of the files that is done, and the images so far
 _PIECES_PER_WORKER = 3
+_WORTH_MEASURING = 20_000  # a chunk's weight
 _MOST_DEFAULT_WORKERS = 32  # past this, memory bandwidth and the GIL give nothing back
 
 
@@ -40,6 +41,21 @@ def without(chunk: Chunk, images: Sequence[int]) -> Chunk:
     return chunk.take(np.delete(np.arange(len(chunk)), images)) if images else chunk
 
 
+def coalesced(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Join light chunks of one source, so that the metrics' fixed cost is paid once for them all."""
+    for _, alike in groupby(chunks, lambda chunk: (chunk.images.source, chunk.images.ids is None)):
+        waiting: list[Chunk] = []
+        weight = 0
+        for chunk in alike:
+            waiting.append(chunk)
+            weight += chunk.weight
+            if weight >= _WORTH_MEASURING:
+                yield Chunk.join(waiting)
+                waiting, weight = [], 0
+        if waiting:
+            yield Chunk.join(waiting)
+
+
 def merge_states(total: States, part: States) -> None:
     for name, state in part.items():
         total[name].merge(state)
@@ -52,9 +68,9 @@ class Measured:
     unlisted: list[ImageId]
 
 
-def measure(chunks: Iterator[Chunk], metrics: Mapping[str, Metric], skipped: list[list[int]] | None = None) -> Measured:
+def measure(chunks: Iterable[Chunk], metrics: Mapping[str, Metric], skipped: list[list[int]] | None = None) -> Measured:
     measured = Measured({name: metric.start() for name, metric in metrics.items()}, [], [])
-    for chunk, skip in zip(chunks, skipped or repeat([]), strict=False):
+    for chunk, skip in zip(coalesced(chunks), skipped or repeat([]), strict=False):
         chunk = without(chunk, skip)
         for name, metric in metrics.items() if len(chunk) else ():
             metric.update(measured.states[name], chunk)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -226,6 +227,7 @@ def make_options(values: Mapping[str, Any], place: str = "") -> Options:
     return options
 
 
+@lru_cache(maxsize=64)
 def layered(*layers: Options) -> Options:
     """Combine options; an earlier layer beats a later one."""
     merged: dict[str, Any] = {}

@@ -1,6 +1,7 @@
 """Settle each metric's settings from the user's options, the dump's own settings and the defaults."""
 
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,7 @@ def _complete(options: Options, header: Header) -> Any:
     return layered(with_dump_settings(options, header), DEFAULTS)
 
 
+@lru_cache(maxsize=4)
 def even_grid(first: float, last: float, count: int) -> tuple[float, ...]:
     """Space points in decimal arithmetic, so that each is the float nearest to its written value.
 

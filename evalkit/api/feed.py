@@ -1,11 +1,9 @@
 """Batches handed over in a loop, decoded exactly as the batches of a file are."""
 
-import os
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
-from typing import Any, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any
 
+from evalkit.api.threads import in_parts
 from evalkit.data import Chunk, Header, Needs
 from evalkit.dumps.batches import even_parts, image_bytes
 from evalkit.dumps.coco import coco_of
@@ -17,18 +15,8 @@ from evalkit.engine import worker_count
 from evalkit.errors import SettingsError
 from evalkit.options import READING, RUNNING, make_options, names_in, suggestion
 
-Result = TypeVar("Result")
 _WORTH_A_THREAD = 3 * 2**20  # bytes; waking a thread costs about as much as reading this
 _PER_BATCH_KEYS = frozenset((*DATA_KEYS, *STATED_KEYS))
-
-
-@cache
-def _helpers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(1024, "evalkit")  # threads start only as they are needed
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_helpers.cache_clear)
 
 
 def batch_keys(detections: Any, targets: Any) -> dict[str, Any]:
@@ -58,7 +46,7 @@ class Feed:
         if "original_in_shape" in given:
             input_sizes(given["original_in_shape"], 1, name)
         self._coco = coco_of(self.options)
-        self._workers = worker_count(self.options)
+        self.workers = worker_count(self.options)
         self.decoder: Decoder | None = None
         self.n_images = 0
 
@@ -81,8 +69,8 @@ class Feed:
         self.decoder = batch.decoder
         self.n_images += len(batch.images)
 
-    def map(self, batch: Batch, needs: Needs, work: Callable[[list[Chunk]], Result]) -> list[Result]:
-        """Cut the batch into a part for each thread, this one included, and give each part's chunks to `work`."""
+    def chunks(self, batch: Batch, needs: Needs) -> list[Chunk]:
+        """Decode the batch, a part of it on each thread. The chunks share no memory with it."""
         count = len(batch.images)
         if count == 0:
             batch.check_empty()
@@ -90,17 +78,14 @@ class Feed:
         size = image_bytes(batch.raw, count) if needs.floor is not None else 1
         per_chunk = (self.options.chunk_bytes or DEFAULT_CHUNK_BYTES) // size
 
-        def run(start: int, stop: int) -> Result:
-            return work([batch.chunk(start + a, start + b, needs) for a, b in even_parts(stop - start, per_chunk)])
+        def decode(start: int, stop: int) -> list[Chunk]:
+            return [batch.chunk(start + a, start + b, needs) for a, b in even_parts(stop - start, per_chunk)]
 
-        n_parts = max(min(self._workers, count * size // _WORTH_A_THREAD), 1)
-        first, *others = even_parts(count, -(-count // n_parts))
-        futures = [_helpers().submit(run, *part) for part in others]
-        try:
-            return [run(*first), *(future.result() for future in futures)]
-        except BaseException:
-            wait(futures)  # the caller may free or refill its tensor as soon as it has the error
-            raise
+        return [
+            chunk
+            for part in in_parts(decode, count, min(self.workers, count * size // _WORTH_A_THREAD))
+            for chunk in part
+        ]
 
     def provisional_header(self) -> Header:
         """Give what is known before any batch: enough to check the settings, and to compute on nothing."""

@@ -9,13 +9,18 @@ from msgspec.structs import replace
 
 from evalkit import diagnose
 from evalkit.api.feed import Feed
+from evalkit.api.threads import in_parts
 from evalkit.data import Chunk, Header
 from evalkit.dumps.ledger import Ledger
-from evalkit.engine import Measured, measure, merge_states, without
+from evalkit.engine import coalesced, measure, without
 from evalkit.errors import ComparisonError, EvalkitWarning
-from evalkit.metrics.base import HeadlineMetric, Metric
-from evalkit.metrics.box_order import BoxOrder
+from evalkit.metrics.base import HeadlineMetric
+from evalkit.metrics.box_order import BoxOrder, BoxOrderState
 from evalkit.options import Options
+
+_WEIGHT_PER_THREAD = 40_000
+_WORTH_A_THREAD = 5_000
+_MOST_WAITING = 256
 
 
 class StreamingMetric(ABC):
@@ -25,59 +30,67 @@ class StreamingMetric(ABC):
         options = self._feed.options
         if not header.class_names or options.targets:  # these name classes, which only a batch will bring
             options = replace(options, classes=None, class_thresholds=None)
-        self._metrics = self._with_checks(self._build(options, header))
+        self._metric: Any = self._build(options, header)
         self.reset()
 
     @abstractmethod
     def _build(self, options: Options, header: Header) -> HeadlineMetric: ...
 
-    @staticmethod
-    def _with_checks(metric: HeadlineMetric) -> dict[str, Metric]:
-        return {"metric": metric, "box_order": BoxOrder(metric.needs.floor)}
-
-    @property
-    def _metric(self) -> Any:
-        return self._metrics["metric"]
-
-    @property
-    def _state(self) -> Any:
-        return self._states["metric"]
-
     def reset(self) -> None:
         """Forget all batches."""
-        self._states = {name: metric.start() for name, metric in self._metrics.items()}
+        self._counted = self._metric.start()
+        self._waiting: list[Chunk] = []
+        self._waiting_weight = 0
+        self._box_order = BoxOrderState()
         self._ledger = Ledger(bool(self._feed.options.drop_duplicates))
         self._sample = diagnose.Sample()
         self._feed.n_images = 0
 
+    @property
+    def _state(self) -> Any:
+        self._count_waiting()
+        return self._counted
+
     def _update(self, keys: Mapping[str, Any]) -> None:
         feed = self._feed
         batch = feed.batch(keys)
-        metrics = self._metrics if feed.decoder else self._with_checks(self._build(feed.options, batch.decoder.header))
+        metric = self._metric if feed.decoder else self._build(feed.options, batch.decoder.header)
+        needs = metric.needs
+        chunks = feed.chunks(batch, needs)
+        chunks = list(map(without, chunks, self._ledger.repeats(chunk.images for chunk in chunks)))
+        box_order = BoxOrder(needs.floor).checked_with(self._box_order, chunks)
 
-        def work(chunks: list[Chunk]) -> tuple[list[Chunk], Measured]:
-            return chunks, measure(iter(chunks), metrics)
-
-        results = feed.map(batch, metrics["metric"].needs, work)
-        chunks = [chunk for part, _ in results for chunk in part]
-        parts = [measured for _, measured in results]
-        if any(repeats := self._ledger.repeats(chunk.images for chunk in chunks)):
-            chunks, measured = work(list(map(without, chunks, repeats)))
-            parts = [measured]
-        box_order = metrics["box_order"].start()
-        for states in (self._states, *(part.states for part in parts)):
-            box_order.merge(states["box_order"])
-        metrics["box_order"].compute(box_order, [])
-
-        # Nothing can fail from here on, so a refused batch has changed nothing.
+        # The batch has passed every check, so a refused one has changed nothing.
         if feed.decoder is None:
-            self._metrics = metrics
-            self.reset()
+            self._metric, self._counted = metric, metric.start()
         feed.accept(batch)
-        for part in parts:
-            merge_states(self._states, part.states)
-            self._ledger.enter(part.images, part.unlisted)
-        self._sample.add(chunks)
+        self._box_order = box_order
+        for chunk in chunks:
+            self._ledger.enter([chunk.images], chunk.unlisted)
+            self._waiting.append(chunk)
+            self._waiting_weight += chunk.weight
+        if self._waiting_weight >= _WEIGHT_PER_THREAD * feed.workers or len(self._waiting) >= _MOST_WAITING:
+            self._count_waiting()
+
+    def _count_waiting(self) -> None:
+        """Score the checked chunks of several batches at once, which costs little more than scoring one."""
+        waiting = self._waiting
+
+        def count(start: int, stop: int) -> tuple[list[Chunk], Any]:
+            chunks = list(coalesced(waiting[start:stop]))
+            return chunks, measure(chunks, {"metric": self._metric}).states["metric"]
+
+        if waiting:
+            n_threads = min(self._feed.workers, self._waiting_weight // _WORTH_A_THREAD)
+            results = in_parts(count, len(waiting), n_threads)
+            self._waiting, self._waiting_weight = [], 0
+            for chunks, state in results:
+                self._counted.merge(state)
+                self._sample.add(chunks)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._count_waiting()
+        return vars(self)
 
     def merge(self, *others: Self) -> Self:
         """Add what other metrics with the same settings have seen, such as those of other ranks."""
@@ -91,11 +104,11 @@ class StreamingMetric(ABC):
             if metric != other._metric:
                 raise ComparisonError("The two metrics have different settings or classes, so they cannot be merged.")
             if is_fresh:
-                self._feed.decoder, self._metrics = other._feed.decoder, other._metrics
-                self.reset()
+                self._feed.decoder, self._metric, self._counted = other._feed.decoder, metric, metric.start()
             self._ledger.merge(other._ledger)
-            merge_states(self._states, other._states)
-            self._sample.add(other._sample.chunks)
+            self._state.merge(other._state)
+            self._box_order.merge(other._box_order)
+            self._sample.add(chunk for chunk, _ in other._sample.picks)
         return self
 
     def _finish(self, notes: list[str]) -> None:

@@ -34,12 +34,8 @@ class DumpWriter:
             raise SettingsError("DumpWriter: the dump is already closed.")
         batch = self._feed.batch(batch_keys(detections_pre_nms, target_boundingbox) | keys)
         floor = storage_floor(self._feed.options, batch.header)
-        chunks = [chunk for part in self._feed.map(batch, everything_above(floor), list) for chunk in part]
-        check, box_order = BoxOrder(floor), BoxOrderState()
-        for chunk in chunks:
-            check.update(box_order, chunk)
-        box_order.merge(self._box_order)
-        check.compute(box_order, [])
+        chunks = self._feed.chunks(batch, everything_above(floor))
+        box_order = BoxOrder(floor).checked_with(self._box_order, chunks)
         for chunk in chunks:
             self._append(chunk, replace(batch.header, floor=floor))
         self._box_order = box_order

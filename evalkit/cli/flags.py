@@ -15,16 +15,16 @@ OUTPUT = "Output"
 
 Dumps = Annotated[
     list[str],
-    typer.Argument(metavar="DUMP...", help="A .pt, .parquet, .npz or .npy file, its shards, or a folder of them."),
+    typer.Argument(metavar="DUMP", help="A .pt, .parquet, .npz or .npy file, its shards, or a folder of them."),
 ]
 Out = Annotated[
     Path | None,
-    typer.Option(
-        "--out", metavar="FOLDER", help="Where files go. Default: evalkit-out/<dump name>.", rich_help_panel=OUTPUT
-    ),
+    typer.Option("--out", metavar="FOLDER", help="Where files go. Default: evalkit-out/NAME.", rich_help_panel=OUTPUT),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the summary, alone, as JSON.", rich_help_panel=OUTPUT)]
-NoPlots = Annotated[bool, typer.Option("--no-plots", help="Draw no figures.", rich_help_panel=OUTPUT)]
+AsJson = Annotated[
+    bool, typer.Option("--json", metavar=" ", help="Print the summary, alone, as JSON.", rich_help_panel=OUTPUT)
+]
+NoPlots = Annotated[bool, typer.Option("--no-plots", metavar=" ", help="Draw no figures.", rich_help_panel=OUTPUT)]
 Config = Annotated[
     Path | None,
     typer.Option(
@@ -44,7 +44,7 @@ def flags_of(
         is_switch = kind == "bool | None"
         settings = {
             "help": about.description,
-            "metavar": None if is_switch else about.extra.get("metavar", "N" if "[int," in kind else "X"),
+            "metavar": " " if is_switch else about.extra.get("metavar", "N" if "[int," in kind else "X"),
             "rich_help_panel": about.extra["group"],
             "show_default": False,
         }

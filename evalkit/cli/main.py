@@ -22,7 +22,7 @@ app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
-    rich_markup_mode="markdown",
+    rich_markup_mode="rich",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
@@ -61,7 +61,9 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
             code, message = BAD_INPUT, str(error)
         except KeyboardInterrupt:
             code, message = CRASHED, "interrupted."
-        except (OSError, MemoryError, SystemExit) as error:
+        except (BrokenPipeError, SystemExit):  # Rich exits with 1 when its reader has gone
+            raise typer.Exit(CRASHED) from None
+        except (OSError, MemoryError) as error:
             code, message = CRASHED, f"{type(error).__name__}: {error}"
         except Exception:
             traceback.print_exc()

@@ -1,10 +1,11 @@
 """Tensors, arrays and nested lists as NumPy arrays, without importing torch."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from evalkit.data import Array, Float32Array
+from evalkit.data import Array, Float32Array, Images
 from evalkit.dumps.layouts import BoxFormat
 from evalkit.errors import DumpError, first_line
 
@@ -13,7 +14,7 @@ BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
 
 
 def is_tensor(value: Any) -> bool:
-    return hasattr(value, "is_cpu")
+    return hasattr(type(value), "is_cpu")
 
 
 def shape_of(value: Any, key: str, place: str) -> tuple[int, ...]:
@@ -25,7 +26,7 @@ def as_array(value: Any, key: str, place: str) -> Array:
     try:
         if not is_tensor(value):
             array = np.asarray(value)
-        elif str(value.dtype) == "torch.bfloat16":
+        elif value.dtype.itemsize == 2 and str(value.dtype) == "torch.bfloat16":
             import torch
 
             return value.detach().view(torch.int16).numpy(force=True).view(BFLOAT16)
@@ -51,6 +52,21 @@ def floats(value: Any, key: str, place: str) -> Float32Array:
     return to_float32(as_array(value, key, place))
 
 
+def concatenated(items: Any, key: str, images: Images) -> tuple[Float32Array, list[int]]:
+    """Join an array for each image into a new one, and give their lengths. An empty one may have any shape."""
+    if isinstance(items, list | tuple) and items and all(map(is_tensor, items)):
+        import torch
+
+        with suppress(RuntimeError, TypeError):  # one call, and one copy off the device; what it refuses is named below
+            return floats(torch.cat(items), key, images.source), [item.shape[0] for item in items]
+    arrays = [floats(item, key, images.source) for item in items]
+    filled = [array for array in arrays if array.size]
+    for image, array in enumerate(arrays):
+        if array.size and (array.ndim == 0 or array.shape[1:] != filled[0].shape[1:]):
+            raise DumpError(f"{images.place(image)}: {key} has the shape {list(array.shape)}, unlike the other images.")
+    return np.concatenate(filled) if filled else np.empty(0, np.float32), [len(a) if a.size else 0 for a in arrays]
+
+
 def table(value: Any, key: str, place: str, width: int, shape: str) -> Float32Array:
     """Read `[N, width]`. Anything empty is a table without rows."""
     array = floats(value, key, place)
@@ -63,7 +79,7 @@ def table(value: Any, key: str, place: str, width: int, shape: str) -> Float32Ar
 
 def first_false(flags: Any) -> int | None:
     """Give the first row in which any flag is false."""
-    if flags.all():
+    if np.count_nonzero(flags) == flags.size:  # several times as fast as all() on a small array
         return None
     return int(np.argmin(flags.reshape(len(flags), -1).all(axis=1)))
 

@@ -1,5 +1,6 @@
 """A batch's image ids, sizes and letterboxes."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,18 @@ def read_images(raw: RawBatch, count: int, source: str, first: int, options: Opt
 
 def input_sizes(shape: Any, count: int, source: str) -> Int32Array:
     """Give each image's height and width, from one shape or from one for each image."""
+    if isinstance(shape, list | tuple) and all(type(side) is int for side in shape):
+        return _checked_size(tuple(shape), source).repeat(count, axis=0)
+    return _checked_sizes(shape, count, source)
+
+
+@lru_cache(maxsize=8)
+def _checked_size(shape: tuple[int, ...], source: str) -> Int32Array:
+    """Check once the shape that a loop hands over with every batch."""
+    return _checked_sizes(shape, 1, source)
+
+
+def _checked_sizes(shape: Any, count: int, source: str) -> Int32Array:
     given = floats(shape, "original_in_shape", source)
     if given.shape not in ((2,), (3,), (count, 2), (count, 3)) or not is_index(given - 1, limits.MAX_IMAGE_SIDE).all():
         raise DumpError(

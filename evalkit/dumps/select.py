@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from evalkit.data import (
     FurtherScores,
     Header,
     Images,
+    Int32Array,
     Int64Array,
     Needs,
     counts_of,
@@ -46,26 +47,39 @@ class Rows:
         self.bits = stored.reshape(-1).view(_BITS[self.dtype])
         self.column_step = self.rows_per_plane if self.in_planes else 1
 
-    def starts(self, rows: Int64Array) -> Int64Array:
-        if not self.in_planes:
-            return rows * self.width
-        return rows + rows // self.rows_per_plane * (self.rows_per_plane * (self.width - 1))
-
-    def columns(self, starts: Int64Array, first: int | Array, count: int) -> Float32Array:
+    def columns(self, rows: Int64Array, first: int, count: int) -> Float32Array:
+        if self.in_planes:
+            starts = rows + rows // self.rows_per_plane * (self.rows_per_plane * (self.width - 1))
+        else:
+            starts = rows * self.width
         out = np.empty((len(starts), count), self.bits.dtype)
-        gather(
-            self.bits, starts + first * self.column_step if np.ndim(first) or first else starts, self.column_step, out
-        )
+        gather(self.bits, starts, first, self.column_step, out)
         return to_float32(out.view(self.dtype))
 
-    def screen(self, first: int, count: int, scale: Scale, weight_scale: Scale) -> tuple[int, Int64Array, Array]:
-        rows, classes = np.empty(self.offsets[-1], np.int64), np.empty(self.offsets[-1], np.int32)
-        arguments = (self.bits, self.width, first, count, scale, weight_scale, rows, classes)
-        if not self.in_planes:
-            return screen_rows(*arguments), rows, classes
-        label_type = self.bits.dtype if count <= np.iinfo(self.bits.dtype).max else np.uint32
-        scratch = np.empty(self.rows_per_plane, self.bits.dtype), np.empty(self.rows_per_plane, label_type)
-        return screen_planes(*arguments, *scratch), rows, classes
+    def screen(self, first: int, count: int, scale: Scale, weight_scale: Scale) -> "Screened | int":
+        """Give the rows that may reach the floor, or the number of the first row with an illegal value."""
+        most, bits = len(self.bits) // self.width, self.bits.dtype
+        out = np.empty(most, np.int64), np.empty(most, np.int32), np.empty((most, 4), bits), *np.empty((2, most), bits)
+        arguments: Any = (self.bits, self.width, first, count, scale, weight_scale, out)
+        if self.in_planes:
+            label_type = bits if count <= np.iinfo(bits).max else np.uint32
+            scratch: Any = np.empty(self.rows_per_plane, bits), np.empty(self.rows_per_plane, label_type)
+            found = screen_planes(*arguments, *scratch)
+        else:
+            found = screen_rows(*arguments)
+        if found < 0:
+            return -1 - found
+        # Copies, so that a chunk does not hold on to the room that was made for every row.
+        rows, classes, *values = (column[:found].copy() for column in out)
+        return Screened(rows, classes, *(to_float32(column.view(self.dtype)) for column in values))
+
+
+class Screened(NamedTuple):
+    rows: Int64Array
+    classes: Int32Array
+    boxes: Float32Array
+    weights: Float32Array
+    scores: Float32Array
 
 
 @lru_cache(maxsize=64)
@@ -112,44 +126,41 @@ class Selector:
         assert needs.floor is not None
         layout = LAYOUTS[self.header.layout]
         weight_logits = self.logits and layout.objectness
-        found, selected, classes = rows.screen(
+        found = rows.screen(
             layout.first_class,
             self.n_scores,
             _scale(rows.dtype, needs.floor, self.logits),
             _scale(rows.dtype, needs.floor if layout.weighted else None, weight_logits),
         )
-        if found < 0:
-            self._refuse_scores(rows, owner_of(rows.offsets, -1 - found), images)
-        selected, classes = selected[:found], classes[:found].copy()
-        starts = rows.starts(selected)
-        weights = rows.columns(starts, 4, 1) if layout.weighted else None
-        if weights is not None and weight_logits:
-            weights = sigmoid(weights)
-        scores = self._scores(rows.columns(starts, classes + np.int64(layout.first_class), 1), weights)[:, 0]
+        if isinstance(found, int):
+            self._refuse_scores(rows, owner_of(rows.offsets, found), images)
+        selected, classes, boxes, weights, scores = found
+        weights = sigmoid(weights) if weight_logits else weights
+        scores = self._scores(scores, weights)
         stays = scores >= least_score(needs.floor)
-        if not stays.all():
-            selected, starts, classes, scores = selected[stays], starts[stays], classes[stays], scores[stays]
-            weights = None if weights is None else weights[stays]
+        if np.count_nonzero(stays) < len(stays):
+            columns = (selected, classes, boxes, weights, scores)
+            selected, classes, boxes, weights, scores = (column.compress(stays, axis=0) for column in columns)
         offsets = selected.searchsorted(rows.offsets)
 
         further = None
         if needs.further_scores:
-            all_scores = self._scores(rows.columns(starts, layout.first_class, self.n_scores), weights)
+            all_scores = self._scores(rows.columns(selected, layout.first_class, self.n_scores), weights[:, None])
             further = _further_scores(all_scores, classes, needs.floor)
         if layout.class_column:
-            classes = self._class_ids(rows.columns(starts, layout.first_class + 1, 1)[:, 0], offsets, images)
-        boxes = to_corners(rows.columns(starts, 0, 4), layout.box_format)
+            classes = self._class_ids(rows.columns(selected, layout.first_class + 1, 1)[:, 0], offsets, images)
+        boxes = to_corners(boxes, layout.box_format)
         keypoints = None
         if needs.keypoints and self.header.has_candidate_keypoints:
             first = layout.extras_start(self.header.n_classes)
-            keypoints = keypoint_triples(rows.columns(starts, first, rows.width - first), self.header.n_keypoints)
+            keypoints = keypoint_triples(rows.columns(selected, first, rows.width - first), self.header.n_keypoints)
         if self.normalized:
             scale_to_pixels(boxes, keypoints, images.sizes, offsets)
         return check_geometry(Candidates(offsets, boxes, scores, classes, keypoints, further), images)
 
-    def _scores(self, values: Float32Array, weights: Float32Array | None) -> Float32Array:
+    def _scores(self, values: Float32Array, weights: Float32Array) -> Float32Array:
         scores = sigmoid(values) if self.logits else values
-        return scores if weights is None else scores * weights
+        return scores * weights if LAYOUTS[self.header.layout].weighted else scores
 
     def _class_ids(self, ids: Float32Array, offsets: Int64Array, images: Images) -> Array:
         if (row := first_false(is_index(ids, self.header.n_classes))) is not None:
@@ -162,11 +173,11 @@ class Selector:
 
     def _refuse_scores(self, rows: Rows, image: int, images: Images) -> NoReturn:
         layout = LAYOUTS[self.header.layout]
-        starts = rows.starts(np.arange(rows.offsets[image], rows.offsets[image + 1]))
-        what, values = "class scores", rows.columns(starts, layout.first_class, self.n_scores)
+        own = np.arange(rows.offsets[image], rows.offsets[image + 1])
+        what, values = "class scores", rows.columns(own, layout.first_class, self.n_scores)
         remedy = "If they are logits, pass --logits. If the last columns are not classes, pass --n-classes.\n"
         if not np.isnan(values).any() and (self.logits or 0 <= values.min() <= values.max() <= 1):
-            what, values = "the values of column 4", rows.columns(starts, 4, 1)
+            what, values = "the values of column 4", rows.columns(own, 4, 1)
             remedy = "If they are logits, pass --logits.\n" if layout.objectness else ""
         if np.isnan(values).any():
             raise DumpError(f"{images.place(image)}: {what} include NaN. Check the model's export and its input.")

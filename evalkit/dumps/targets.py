@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from evalkit import limits
-from evalkit.data import Array, Float32Array, Header, Images, Int64Array, Targets, box_areas, counts_of, owner_of
+from evalkit.data import Array, Float32Array, Header, Images, Int64Array, Targets, counts_of, owner_of
 from evalkit.dumps.arrays import first_false, floats, is_index, table, to_corners
 from evalkit.dumps.facts import RawBatch
 from evalkit.dumps.select import scale_to_pixels
@@ -33,7 +33,7 @@ def read_targets(raw: RawBatch, images: Images, header: Header, options: Options
     if unit != "pixels":
         _check_normalised(rows[:, 2:], keypoints, offsets, images)
         scale_to_pixels(boxes, keypoints, images.sizes, offsets)
-    classes = rows[:, 1] + (options.target_class_offset or 0)
+    classes = rows[:, 1] + options.target_class_offset if options.target_class_offset else rows[:, 1]
     return checked_targets(offsets, boxes, classes, crowd, keypoints, images, header)
 
 
@@ -65,12 +65,13 @@ def checked_targets(
             f"{bound - 1}.\nIf your labels start at 1, pass --target-class-offset -1. "
             "If the model has more classes, check --n-classes and --layout (such as end-to-end)."
         )
-    if (row := first_false(boxes[:, 2:] >= boxes[:, :2])) is not None:
+    sides = np.subtract(boxes[:, 2:], boxes[:, :2], dtype=np.float64)
+    if (row := first_false(sides >= 0)) is not None:
         raise DumpError(f"{place(row)}: a target box has a negative width or height. Check --target-format.")
     if len(boxes) > limits.MAX_TARGETS_PER_IMAGE:
         counts = counts_of(offsets)
         limits.check_limit(counts.max(), limits.MAX_TARGETS_PER_IMAGE, "targets", images.place(int(counts.argmax())))
-    return Targets(offsets, boxes, classes.astype(np.int32), crowd, box_areas(boxes.astype(np.float64)), keypoints)
+    return Targets(offsets, boxes, classes.astype(np.int32), crowd, sides[:, 0] * sides[:, 1], keypoints)
 
 
 def _by_image(rows: Float32Array, images: Images, key: str) -> tuple[Int64Array, Int64Array]:
@@ -81,7 +82,7 @@ def _by_image(rows: Float32Array, images: Images, key: str) -> tuple[Int64Array,
             f"image {images.positions[:1].sum()} has {len(images)} images. Each batch counts its images from 0."
         )
     order = owners.argsort(kind="stable")
-    return order, owners[order].searchsorted(np.arange(len(images) + 1))
+    return order, owners.take(order).searchsorted(np.arange(len(images) + 1, dtype=np.float64))
 
 
 def _keypoints(raw: RawBatch, box_offsets: Int64Array, images: Images, count: int) -> Float32Array:
@@ -93,13 +94,16 @@ def _keypoints(raw: RawBatch, box_offsets: Int64Array, images: Images, count: in
             f"{images.place(image)}: target_boundingbox has {counts_of(box_offsets)[image]} rows and {key} has "
             f"{counts_of(offsets)[image]}, but they must pair up. Give an unlabelled target a row with visibility 0."
         )
-    return rows[:, 1:].take(order, axis=0).reshape(len(rows), count, 3)
+    return rows[order, 1:].reshape(len(rows), count, 3)
 
 
 def _check_normalised(boxes: Float32Array, keypoints: Float32Array | None, offsets: Int64Array, images: Images) -> None:
-    labelled = None if keypoints is None else np.where(keypoints[..., 2:] > 0, keypoints[..., :2], 0)
-    for key, values in (("target_boundingbox", boxes), ("target_keypoints", labelled)):
-        if values is not None and (row := first_false(~((values < _LOWEST) | (values > _HIGHEST)))) is not None:
+    for key, values in (("target_boundingbox", boxes), ("target_keypoints", keypoints)):
+        if values is None or len(values) == 0 or _LOWEST <= values.min() <= values.max() <= _HIGHEST:
+            continue
+        if values is keypoints:  # an unlabelled one may lie anywhere
+            values = np.where(values[..., 2:] > 0, values[..., :2], 0)
+        if (row := first_false(~((values < _LOWEST) | (values > _HIGHEST)))) is not None:
             raise DumpError(
                 f"{images.place(owner_of(offsets, row))}: {key} has values from {values[row].min():g} to "
                 f"{values[row].max():g}, but must be normalised to 0..1.\n"

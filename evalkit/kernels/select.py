@@ -17,6 +17,8 @@ from evalkit.kernels.compiler import Array, formula, kernel
 
 # A scale is the sign bit, the offset of the keys, and the keys of the floor and of the highest legal value.
 Scale = tuple[Any, Any, Any, Any]
+# For each row found: its number, its best class, and the bits of its box, its column 4 and its best score.
+Found = tuple[Array, Array, Array, Array, Array]
 _ROWS_AHEAD = 8
 _CACHE_LINE = 64
 _MOST_LINES_AHEAD = 8
@@ -53,6 +55,18 @@ def _verdict(peak: Any, scale: Scale, objectness: Any, objectness_scale: Scale) 
     return int((peak >= scale[2]) & (objectness >= objectness_scale[2]))
 
 
+@formula
+def _note(out: Found, found: int, bits: Array, row: int, start: int, step: int, first_class: int, best: Any) -> None:
+    """Copy what is always needed of a row while it is still in the cache."""
+    rows, classes, boxes, weights, scores = out
+    rows[found] = row
+    classes[found] = best
+    for side in range(4):
+        boxes[found, side] = bits[np.uint64(start + side * step)]
+    weights[found] = bits[np.uint64(start + 4 * step)]
+    scores[found] = bits[np.uint64(start + (first_class + np.int64(best)) * step)]
+
+
 @kernel
 def screen_rows(
     bits: Array,
@@ -61,10 +75,9 @@ def screen_rows(
     n_classes: int,
     scale: Scale,
     objectness_scale: Scale,
-    rows: Array,
-    classes: Array,
+    out: Found,
 ) -> int:
-    """Fill `rows` and their best `classes` from a flat `[N, width]`, whose column 4 is judged as objectness.
+    """Fill `out` from a flat `[N, width]`, whose column 4 is judged as objectness.
 
     Returns how many were found, or `-1 - row` for the first row with an illegal value.
     """
@@ -87,8 +100,7 @@ def screen_rows(
             for column in range(n_classes):  # no early exit, so that it vectorises
                 is_peak = _key(bits, start + column, scale) == peak
                 best = min(best, np.int32(column) if is_peak else np.int32(n_classes))
-            rows[found] = row
-            classes[found] = best
+            _note(out, found, bits, row, row * width, 1, first_class, best)
             found += 1
     return found
 
@@ -101,8 +113,7 @@ def screen_planes(
     n_classes: int,
     scale: Scale,
     objectness_scale: Scale,
-    rows: Array,
-    classes: Array,
+    out: Found,
     peaks: Array,
     best: Array,
 ) -> int:
@@ -127,16 +138,16 @@ def screen_planes(
             if verdict < 0:
                 return -1 - (image * n_rows + row)
             if verdict > 0:
-                rows[found] = image * n_rows + row
-                classes[found] = best[row]
+                start = image * width * n_rows + row
+                _note(out, found, bits, image * n_rows + row, start, n_rows, first_class, best[row])
                 found += 1
     return found
 
 
 @kernel
-def gather(bits: Array, starts: Array, step: int, out: Array) -> None:
-    """Copy `out.shape[1]` values, `step` apart, from each of `starts`."""
+def gather(bits: Array, starts: Array, first: int, step: int, out: Array) -> None:
+    """Copy columns `first` and on, which lie `step` apart, of the rows at `starts`."""
     for row in range(len(starts)):
-        start = starts[row]
+        start = starts[row] + first * step
         for column in range(out.shape[1]):
             out[row, column] = bits[np.uint64(start + column * step)]

@@ -42,6 +42,14 @@ class BoxOrder:
             state.n_inverted += n_inverted
             state.places.append(chunk.images.place(owner_of(chunk.candidates.offsets, inverted.argmax())))
 
+    def checked_with(self, state: BoxOrderState, chunks: list[Chunk]) -> BoxOrderState:
+        """Judge a stream so far, leaving `state` as it was if the new chunks are refused."""
+        state = BoxOrderState(state.n_boxes, state.n_inverted, state.places[:1])
+        for chunk in chunks:
+            self.update(state, chunk)
+        self.compute(state, [])
+        return state
+
     def compute(self, state: BoxOrderState, warnings: list[str]) -> None:
         if state.n_inverted > _MOST_INVERTED * state.n_boxes:
             raise DumpError(

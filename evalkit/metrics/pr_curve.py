@@ -111,7 +111,7 @@ class CurveMetric:
 
     def warn(self, state: CurveState, warnings: list[str]) -> None:
         best = int(rates.f1(*self.pooled_counts(state)).argmax())
-        if n_capped := at_or_above(state.capped)[best]:
+        if n_capped := int(at_or_above(state.capped)[best]):
             warnings.append(
                 cap_warning(n_capped, self.settings.max_detections, self.settings.confidence_thresholds[best])
             )
