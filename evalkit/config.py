@@ -19,12 +19,17 @@ def read_config(path: str | Path | None) -> dict[str, Any]:
         table = msgspec.toml.decode(Path(path).read_text(encoding="utf-8-sig"))
     except (OSError, UnicodeError, msgspec.DecodeError) as error:
         raise SettingsError(f"{path}: cannot be read as UTF-8 TOML: {first_line(error)}") from None
-    values = {key.replace("-", "_"): value for key, value in table.items()}
-    if "no_cocoeval_oks" in values:
-        values["use_cocoeval_oks"] = not values.pop("no_cocoeval_oks")
-    for key, value in values.items():
-        if key.removeprefix("baseline_") in _PATH_OPTIONS and isinstance(value, str):
-            values[key] = str(Path(path).parent / value)
+    values = {}
+    for written, value in table.items():
+        key = written.replace("-", "_")
+        if key == "no_cocoeval_oks":
+            if not isinstance(value, bool):
+                raise SettingsError(f"{path}: {written} must be true or false, without quotes.")
+            key, value = "use_cocoeval_oks", not value
+        if key in values:
+            raise SettingsError(f"{path}: {key} is set twice.")
+        is_path = key.removeprefix("baseline_") in _PATH_OPTIONS and isinstance(value, str)
+        values[key] = str(Path(path).parent / value) if is_path else value
     return values
 
 

@@ -69,7 +69,8 @@ def diagnose(sample: Sample, header: Header, options: Options, metric: HeadlineM
         hint = " If each row is x1, y1, x2, y2, score, class id, pass --layout end-to-end." * (not header.finished)
         return [f"No candidate reaches the floor in the first images that have targets.{hint}"]
     current = score([])
-    readings = list(_readings(chunks[0], header, options))
+    of_poses = metric.needs.keypoints or metric.needs.poses
+    readings = list(_readings(chunks[0], header, options, of_poses))
     singles = [(reading,) for reading in readings]
     pairs = [pair for pair in combinations(readings, 2) if pair[0].part != pair[1].part] * (current < _HOPELESS)
     with np.errstate(all="ignore"):
@@ -87,13 +88,14 @@ def diagnose(sample: Sample, header: Header, options: Options, metric: HeadlineM
     return []
 
 
-def _readings(example: Chunk, header: Header, options: Options) -> Iterator[_Reading]:
+def _readings(example: Chunk, header: Header, options: Options, of_poses: bool) -> Iterator[_Reading]:
+    """OKS rises with any larger target and with any pose that escapes NMS, so it cannot judge the size of a box."""
     sizes, original_sizes = example.images.sizes, example.images.original_sizes
     if example.targets.coco_boxes is None:
         given: Any
         given, dash, unit = header.target_format.partition("-")
         for other in get_args(BoxFormat):
-            if other != given:
+            if other != given and not (of_poses and "xyxy" in (given, other)):
                 reread = partial(_reread_boxes, "targets", given, other)
                 yield _Reading(
                     "targets", f"the target boxes are {other}", f"--target-format {other}{dash}{unit}", reread
@@ -106,7 +108,7 @@ def _readings(example: Chunk, header: Header, options: Options) -> Iterator[_Rea
         yield _Reading("size", "height and width are swapped", f"--image-size {width}x{height}", _swap_sides)
     if height:
         yield _Reading("scale", "the model's coordinates are normalised", "--normalized-boxes", _denormalise)
-    if example.candidates is None:
+    if example.candidates is None or of_poses:
         return
     layout = LAYOUTS[header.layout]
     for name, other in LAYOUTS.items():

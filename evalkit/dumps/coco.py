@@ -1,5 +1,6 @@
 """COCO annotation files, as labelling tools save them."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -14,7 +15,7 @@ from msgspec import Meta, Struct
 from evalkit import limits
 from evalkit.data import Array, Float64Array, ImageId, Int32Array, Int64Array, Targets
 from evalkit.dumps.arrays import first_false, to_corners, to_float32
-from evalkit.dumps.sources import Source, locate
+from evalkit.dumps.sources import FORMATS, Source, locate
 from evalkit.errors import DumpError, SettingsError, first_line
 from evalkit.options import Options, flag_of
 
@@ -101,7 +102,10 @@ def _shortenings(file_name: str) -> list[str]:
 
 def coco_of(options: Options) -> CocoFile | None:
     if options.targets is not None:
-        return _read(locate(options.targets)[0])
+        source, *others = locate(options.targets)
+        if others or source.format in FORMATS.values():
+            raise SettingsError(f"{options.targets}: --targets takes a file of COCO annotations, in JSON.")
+        return _read(source)
     for name in COCO_OPTIONS:
         if getattr(options, name):
             raise SettingsError(f"{flag_of(name)} applies to a COCO file, so it needs --targets.")
@@ -111,11 +115,23 @@ def coco_of(options: Options) -> CocoFile | None:
 def read_json(source: Source, schema: Any, kind: str) -> Any:
     with source.reading(kind), source.open() as file:
         try:
-            return msgspec.json.decode(file.read().decode("utf-8-sig"), type=schema, strict=False)
+            return _decode(file.read().decode("utf-8-sig"), schema)
         except msgspec.ValidationError as error:
             raise DumpError(f"{source.name}: this is not {kind}: {first_line(error)}.") from None
         except UnicodeError:
             raise DumpError(f"{source.name}: it is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _decode(text: str, schema: Any) -> Any:
+    try:
+        return msgspec.json.decode(text, type=schema, strict=False)
+    except msgspec.DecodeError:
+        # Python writes NaN, which is no JSON. Reading it lets the checks name the image that has it.
+        return msgspec.convert(json.loads(text), schema, strict=False)
+
+
+def record_place(name: str, kind: str, records: Sequence[Any], row: int) -> str:
+    return f"{name}, {kind} {row} (image {records[row].image_id!r})"
 
 
 def positions_in(listed: Sequence[ImageId], wanted: Iterable[ImageId]) -> Int64Array:
@@ -156,9 +172,8 @@ def _read(source: Source) -> CocoFile:
             raise DumpError(f"{name}: the {what} id {listed[row]!r} is listed twice.")
         links[key] = positions_in(listed, (getattr(annotation, key) for annotation in annotations))
         if (row := first_false(links[key] >= 0)) is not None:
-            raise DumpError(
-                f"{name}: annotation {row} has the {key} {getattr(annotations[row], key)!r}, which is not listed."
-            )
+            place = record_place(name, "annotation", annotations, row)
+            raise DumpError(f"{place}: the {key} {getattr(annotations[row], key)!r} is not listed.")
 
     boxes = float_rows([annotation.bbox for annotation in annotations], 4)
     areas = np.array([item.bbox[2] * item.bbox[3] if item.area is None else item.area for item in annotations], float)
@@ -169,7 +184,7 @@ def _read(source: Source) -> CocoFile:
     ]
     for key, sound in checks if keypoints is None else [*checks, ("keypoints", np.abs(keypoints) < 1e9)]:
         if (row := first_false(sound)) is not None:
-            raise DumpError(f"{name}: annotation {row} (image {annotations[row].image_id!r}) has an impossible {key}.")
+            raise DumpError(f"{record_place(name, 'annotation', annotations, row)}: it has an impossible {key}.")
     offsets, order = by_image(links["image_id"], len(image_ids))
     limits.check_limit(np.diff(offsets).max(), limits.MAX_TARGETS_PER_IMAGE, "targets in one image", name)
     targets = Targets(

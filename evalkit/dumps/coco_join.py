@@ -91,6 +91,12 @@ class CocoJoin:
                 "detections are false positives. Pass --classes to score only the labelled ones."
             )
         n_keypoints = header.n_keypoints or coco.n_keypoints
+        n_extras = (header.row_width or 0) - LAYOUTS[header.layout].extras_start(n_classes)
+        if n_extras in (2 * n_keypoints, 3 * n_keypoints) and n_keypoints > header.n_keypoints:
+            self.warnings.append(
+                "The compact dump was written without its keypoints, so OKS cannot be computed. "
+                f"Give DumpWriter n_keypoints={n_keypoints}, or `evalkit convert` --targets."
+            )
         self.header = replace(
             header,
             class_names=distinct_names(names),

@@ -10,7 +10,7 @@ from evalkit import limits
 from evalkit.data import Candidates, Chunk, Float64Array, FurtherScores, Header, ImageId, Images, Needs, counts_of
 from evalkit.dumps.arrays import first_false, to_corners, to_float32
 from evalkit.dumps.batches import even_parts
-from evalkit.dumps.coco import CocoFile, by_image, float_rows, positions_in, read_json
+from evalkit.dumps.coco import CocoFile, by_image, float_rows, positions_in, read_json, record_place
 from evalkit.dumps.decoder import Decoder
 from evalkit.dumps.facts import distinct_names
 from evalkit.dumps.select import check_geometry
@@ -38,13 +38,12 @@ class ResultsShard(Shard):
             raise DumpError(f"{name}: a COCO results file needs its annotations. Pass --targets COCO.json.")
         classes = positions_in([category.id for category in coco.categories], [item.category_id for item in results])
         if (row := first_false(classes >= 0)) is not None:
-            raise DumpError(
-                f"{name}: result {row} has the category_id {results[row].category_id!r}, "
-                f"which {coco.source.name} lacks."
-            )
+            place = record_place(name, "result", results, row)
+            raise DumpError(f"{place}: {coco.source.name} lacks the category_id {results[row].category_id!r}.")
         scores = np.array([item.score for item in results], np.float64)
         if (row := first_false((scores >= 0) & (scores <= 1))) is not None:
-            raise DumpError(f"{name}: result {row} has the score {scores[row]:g}, but scores must lie in [0, 1].")
+            place = record_place(name, "result", results, row)
+            raise DumpError(f"{place}: the score is {scores[row]:g}, but must lie in [0, 1].")
         keypoints, boxes = self._table(results, "keypoints", 3), self._table(results, "bbox", 4)
         has_boxes = boxes is not None or not results
         if keypoints is not None:

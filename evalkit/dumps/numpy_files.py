@@ -35,7 +35,7 @@ class NpzShard(BatchShard):
     kind = "a .npz file"
 
     def load(self) -> list[RawBatch]:
-        with np.load(self.source.path, allow_pickle=False) as archive:
+        with self.source.open() as file, np.load(file, allow_pickle=False) as archive:
             raw = {key: self._member(archive, key) for key in (*DATA_KEYS, *STATED_KEYS) if key in archive.files}
         if ROWS in raw:
             raw[ROWS] = _without_unit_axis(raw[ROWS])

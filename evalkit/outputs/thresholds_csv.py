@@ -2,6 +2,7 @@
 
 import csv
 import io
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,8 @@ _POINT_FIELDS = ("confidence", "precision", "recall", "f1", "true_positives", "f
 
 
 def _as_text(name: str) -> str:
-    """Stop a spreadsheet from running a class name as a formula."""
-    return "'" + name if name.lstrip().startswith(("=", "+", "-", "@", "'")) or name[:1] in "\t\r" else name
+    """Stop a spreadsheet from running a class name as a formula, and a reader from dropping its leading space."""
+    return "'" + name if name.startswith(("=", "+", "-", "@", "'")) or not name[:1].strip() else name
 
 
 def thresholds_bytes(curve: PrCurve) -> bytes:
@@ -55,24 +56,15 @@ def thresholds_bytes(curve: PrCurve) -> bytes:
 
 def read_class_thresholds(path: str, class_names: tuple[str, ...]) -> tuple[float, ...]:
     """Give each class's confidence. A class with an empty cell, or no row, takes the pooled row's."""
-    try:
-        with Path(path).open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.DictReader(file, restval="", skipinitialspace=True)
-            rows = [(reader.line_num, row) for row in reader]
-            columns = reader.fieldnames or ()
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise SettingsError(f"{path}: cannot be read as UTF-8 CSV: {first_line(error)}") from None
-    if "class" not in columns or _CONFIDENCE not in columns:
-        raise SettingsError(f"{path}: its first line must name the columns class and {_CONFIDENCE}, between commas.")
     known = {name: name for name in class_names} | {_as_text(name): name for name in class_names}
     found: dict[str | None, float] = {}
-    for line, row in rows:
-        name, cell = row["class"], row[_CONFIDENCE].strip()
+    for line, row in _read_rows(path):
+        name, cell = row["class"] if row["class"] in known else row["class"].strip(), row[_CONFIDENCE].strip()
         if None in row:
             raise SettingsError(f"{path}, line {line}: it has more cells than columns. Write decimals with a point.")
         if not cell:
             continue
-        is_pooled = name == _POOLED and (name not in known or row.get("class_id") == "")
+        is_pooled = name == _POOLED and (name not in known or not row.get("class_id", "0").strip())
         if not is_pooled and name not in known:
             raise SettingsError(f"{path}, line {line}: the dump has no class {name!r}.{suggestion(name, class_names)}")
         if (key := None if is_pooled else known[name]) in found:
@@ -85,10 +77,24 @@ def read_class_thresholds(path: str, class_names: tuple[str, ...]) -> tuple[floa
     return tuple(found[name if name in found else None] for name in class_names)
 
 
-def _confidence(cell: str, place: str) -> float:
+def _read_rows(path: str) -> list[tuple[int, dict[Any, str]]]:
+    """Give each row with its line. Where decimals have a comma, spreadsheets save with semicolons."""
     try:
-        if 0 <= float(cell) <= 1:
-            return float(cell)
-    except ValueError:
-        pass
-    raise SettingsError(f"{place}: {cell!r} is not a confidence from 0 to 1, with a decimal point.")
+        with Path(path).open(encoding="utf-8-sig", newline="") as file:
+            header = file.readline()
+            dialect: Any = {"delimiter": max(",;\t", key=header.count), "skipinitialspace": True}
+            columns = [name.strip().lower() for name in next(csv.reader([header], **dialect))]
+            reader = csv.DictReader(file, columns, restval="", **dialect)
+            rows = [(reader.line_num + 1, row) for row in reader]
+    except (OSError, UnicodeError, csv.Error) as error:
+        raise SettingsError(f"{path}: cannot be read as UTF-8 CSV: {first_line(error)}") from None
+    if not columns.count("class") == columns.count(_CONFIDENCE) == 1:
+        raise SettingsError(f"{path}: its first line must name the columns class and {_CONFIDENCE}, once each.")
+    return rows
+
+
+def _confidence(cell: str, place: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (confidence := float(cell.replace(",", "."))) <= 1:
+            return confidence
+    raise SettingsError(f"{place}: {cell!r} is not a confidence from 0 to 1.")
