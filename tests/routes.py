@@ -33,7 +33,7 @@ def _npz(dump, folder, options):
 
 
 def _compact(dump, folder, options):
-    reading = only(options, *names_in(READING))
+    reading = without(only(options, *names_in(READING)), "targets", "resize", "subset")
     with evalkit.DumpWriter(folder / "compact.parquet", **constants(dump), **reading) as writer:
         for batch in batches_of(dump, 32):
             writer.add(**only(batch, *PER_BATCH, *TARGET_KEYS))
