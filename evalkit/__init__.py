@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from evalkit.api.evaluation import evaluate as evaluate
     from evalkit.api.object_keypoint_similarity import ObjectKeypointSimilarity as ObjectKeypointSimilarity
     from evalkit.api.precision_recall_curve import PrecisionRecallCurve as PrecisionRecallCurve
+    from evalkit.api.runs import Run as Run
+    from evalkit.api.runs import init as init
     from evalkit.api.writer import DumpWriter as DumpWriter
     from evalkit.errors import ComparisonError as ComparisonError
     from evalkit.errors import DumpError as DumpError
@@ -26,9 +28,11 @@ _HOMES = {
     "EvalkitWarning": "errors",
     "ObjectKeypointSimilarity": "api.object_keypoint_similarity",
     "PrecisionRecallCurve": "api.precision_recall_curve",
+    "Run": "api.runs",
     "SettingsError": "errors",
     "convert": "api.conversion",
     "evaluate": "api.evaluation",
+    "init": "api.runs",
     "read_summary": "outputs.summary_json",
 }
 __all__ = list(_HOMES)

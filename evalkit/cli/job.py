@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalkit.cli import console
+from evalkit.cli.logging_flags import Logging
 from evalkit.cli.painter import Painter
 from evalkit.config import options_from
 from evalkit.files import write_files
@@ -69,6 +70,7 @@ def score(
     out: Path | None,
     as_json: bool,
     no_plots: bool,
+    logging: Logging | None = None,
 ) -> None:
     painter = Painter(not no_plots)
     from evalkit.api.evaluation import analyse, open_dump
@@ -76,4 +78,7 @@ def score(
     dump = open_dump(dumps, options)
     with console.progress_bar() as progress:
         summary = analyse(dump, choose(dump), progress).summary
+    logged = logging.send(summary) if logging else []
     publish(summary, file_name, out_folder(out, dumps[0]), painter, as_json)
+    if not as_json:
+        console.say_written(logged)

@@ -4,10 +4,11 @@ from typing import Any
 
 from evalkit.cli.flags import AsJson, Config, Dumps, NoPlots, Out, flags_of, takes
 from evalkit.cli.job import options_of, score
+from evalkit.cli.logging_flags import LOGGING_FLAGS, take_logging
 from evalkit.options import CURVES, NMS, POSES, READING, RUNNING, THRESHOLDS, Options, layered, names_in
 
 
-@takes(flags_of(names_in(THRESHOLDS) + names_in(CURVES) + names_in(NMS) + names_in(READING, RUNNING)))
+@takes(flags_of(names_in(THRESHOLDS) + names_in(CURVES) + names_in(NMS) + names_in(READING, RUNNING)), LOGGING_FLAGS)
 def pr_curve(
     dumps: Dumps,
     out: Out = None,
@@ -28,14 +29,15 @@ def pr_curve(
     """
 
     def choose(dump: Any) -> Any:
-        from evalkit.api.plan import curve_metric
+        from evalkit.api.plan import curve_metrics
 
-        return {"pr_curve": curve_metric(dump.options, dump.header, dump.name)}
+        return curve_metrics(dump.options, dump.header, dump.name)
 
-    score(dumps, options_of(flags, config), choose, "pr_curve.json", out, as_json, no_plots)
+    logging = take_logging(flags)
+    score(dumps, options_of(flags, config), choose, "pr_curve.json", out, as_json, no_plots, logging)
 
 
-@takes(flags_of(names_in(POSES) + names_in(NMS) + names_in(READING, RUNNING)))
+@takes(flags_of(names_in(POSES) + names_in(NMS) + names_in(READING, RUNNING)), LOGGING_FLAGS)
 def oks(
     dumps: Dumps,
     out: Out = None,
@@ -62,10 +64,14 @@ def oks(
         return {"oks": oks_metric(options, dump.header, dump.name)}
 
     flags["oks_conf_threshold"] = flags["oks_conf_threshold"] or flags["nms_conf_threshold"]
-    score(dumps, options_of(flags, config), choose, "oks.json", out, as_json, no_plots)
+    logging = take_logging(flags)
+    score(dumps, options_of(flags, config), choose, "oks.json", out, as_json, no_plots, logging)
 
 
-@takes(flags_of(names_in(THRESHOLDS) + names_in(CURVES) + names_in(POSES) + names_in(NMS) + names_in(READING, RUNNING)))
+@takes(
+    flags_of(names_in(THRESHOLDS) + names_in(CURVES) + names_in(POSES) + names_in(NMS) + names_in(READING, RUNNING)),
+    LOGGING_FLAGS,
+)
 def evaluate(
     dumps: Dumps,
     out: Out = None,
@@ -81,6 +87,7 @@ def evaluate(
     \b
     evalkit eval run.parquet
     evalkit eval shards/ --json --no-plots
+    evalkit eval epoch_30.parquet --run baseline --step 30
     """
 
     def choose(dump: Any) -> Any:
@@ -88,4 +95,5 @@ def evaluate(
 
         return applicable_metrics(dump, dump.options)
 
-    score(dumps, options_of(flags, config), choose, "summary.json", out, as_json, no_plots)
+    logging = take_logging(flags)
+    score(dumps, options_of(flags, config), choose, "summary.json", out, as_json, no_plots, logging)
