@@ -23,6 +23,7 @@ COCO_OPTIONS = ("resize", "category_ids", "subset")
 AMBIGUOUS = -2
 Box = tuple[float, float, float, float]
 _Side = Annotated[float, Meta(ge=0, le=limits.MAX_IMAGE_SIDE)]
+_Flag = bool | Annotated[float, Meta(ge=0, le=1, multiple_of=1)]  # pandas writes 1.0
 
 
 class _Image(Struct, gc=False):
@@ -37,7 +38,7 @@ class _Annotation(Struct, gc=False):
     category_id: int | str
     bbox: Box
     area: float | None = None
-    iscrowd: bool | None = None
+    iscrowd: _Flag | None = None
     keypoints: tuple[float, ...] | None = None
 
 

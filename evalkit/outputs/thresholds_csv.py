@@ -5,6 +5,7 @@ import io
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from evalkit.errors import SettingsError, first_line
 from evalkit.options import suggestion
@@ -56,10 +57,10 @@ def thresholds_bytes(curve: PrCurve) -> bytes:
 
 def read_class_thresholds(path: str, class_names: tuple[str, ...]) -> tuple[float, ...]:
     """Give each class's confidence. A class with an empty cell, or no row, takes the pooled row's."""
-    known = {name: name for name in class_names} | {_as_text(name): name for name in class_names}
+    known = {spell(name): name for spell in (_loosely, str, _as_text) for name in class_names}
     found: dict[str | None, float] = {}
     for line, row in _read_rows(path):
-        name, cell = row["class"] if row["class"] in known else row["class"].strip(), row[_CONFIDENCE].strip()
+        name, cell = row["class"] if row["class"] in known else _loosely(row["class"]), row[_CONFIDENCE].strip()
         if None in row:
             raise SettingsError(f"{path}, line {line}: it has more cells than columns. Write decimals with a point.")
         if not cell:
@@ -77,13 +78,17 @@ def read_class_thresholds(path: str, class_names: tuple[str, ...]) -> tuple[floa
     return tuple(found[name if name in found else None] for name in class_names)
 
 
+def _loosely(name: str) -> str:
+    return normalize("NFC", name).strip()
+
+
 def _read_rows(path: str) -> list[tuple[int, dict[Any, str]]]:
     """Give each row with its line. Where decimals have a comma, spreadsheets save with semicolons."""
     try:
         with Path(path).open(encoding="utf-8-sig", newline="") as file:
             header = file.readline()
             dialect: Any = {"delimiter": max(",;\t", key=header.count), "skipinitialspace": True}
-            columns = [name.strip().lower() for name in next(csv.reader([header], **dialect))]
+            columns = [name.strip().lower().replace(" ", "_") for name in next(csv.reader([header], **dialect))]
             reader = csv.DictReader(file, columns, restval="", **dialect)
             rows = [(reader.line_num + 1, row) for row in reader]
     except (OSError, UnicodeError, csv.Error) as error:

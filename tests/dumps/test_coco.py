@@ -67,7 +67,7 @@ SAVED_AS = {
     "ids as strings on one side": changed(annotations=field("image_id", str)),
     "no area, iscrowd or id": changed(annotations=lambda record: without(record, "area", "iscrowd", "id")),
     "null area and iscrowd": changed(annotations=lambda record: record | {"area": None, "iscrowd": None}),
-    "iscrowd as false": changed(annotations=field("iscrowd", bool)),
+    **{f"iscrowd as {kind.__name__}": changed(annotations=field("iscrowd", kind)) for kind in (bool, float, str)},
     "numbers as strings": changed(
         annotations=field("bbox", lambda box: list(map(str, box))), images=field("width", str)
     ),

@@ -23,9 +23,10 @@ def written(cli, tmp_path):
 
 @pytest.fixture
 def deployed(tmp_path):
-    def confidences(text):
+    def confidences(text, names=RUN["class_names"]):
         (tmp_path / "own.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        curve = evalkit.evaluate(save_pt(RUN, tmp_path / "run.pt"), class_thresholds=tmp_path / "own.csv").pr_curve
+        path = save_pt(RUN | {"class_names": names}, tmp_path / "run.pt")
+        curve = evalkit.evaluate(path, class_thresholds=tmp_path / "own.csv").pr_curve
         return [part.at_confidence.confidence for part in curve.classes.values()]
 
     return confidences
@@ -71,7 +72,7 @@ def test_reading_it_back_deploys_each_classes_threshold_whatever_its_name(names,
         "class,recommended_confidence\nall,0.5\ndog,0.25",
         "class,recommended_confidence\r\ncat,0.5\r\ndog,.25\r\nfox,5e-1\r\n,\r\n\r\n".encode("utf-8-sig"),
         "recommended_confidence, class, note\n0.5, all\n0.25, dog, by hand\n, cat\n",
-        "Class ,Recommended_Confidence\nall ,0.5\ndog ,0.25 \n",
+        "Class ,Recommended Confidence\nall ,0.5\ndog ,0.25 \n",
         "class;recommended_confidence\nall;0,5\ndog;0,25\n",
         "class\trecommended_confidence\nall\t0.5\ndog\t0.25\n",
     ],
@@ -95,6 +96,14 @@ def test_a_file_typed_by_hand_or_saved_by_a_spreadsheet(text, deployed):
 def test_a_bad_row_is_refused(rows, message, deployed):
     with pytest.raises(evalkit.SettingsError, match=message):
         deployed(f"class,recommended_confidence\n{rows}")
+
+
+def test_an_accent_may_be_typed_as_a_character_of_its_own(deployed):
+    assert deployed("class,recommended_confidence\nall,0.5\ncafe\u0301,0.25", ["cat", "café", "fox"]) == [
+        0.5,
+        0.25,
+        0.5,
+    ]
 
 
 def test_another_table_is_refused(deployed):
