@@ -71,6 +71,7 @@ class Header:
     has_poses: bool = False
     has_targets: bool = False
     has_target_keypoints: bool = False
+    is_classifier: bool = False
     has_boxes: bool = True  # False for COCO keypoint results, whose boxes are only the extent of each pose
     finished: bool = False  # the candidates need no NMS
     fomo: bool = False
@@ -203,6 +204,15 @@ class Poses(Segments):
 
 
 @dataclass(frozen=True)
+class Examples(Segments):
+    """A classifier's examples, which stand in a chunk as images do: one row each."""
+
+    labels: BoolArray  # [N, C]
+    scores: Float32Array  # [N, C]
+    weights: Float64Array | None
+
+
+@dataclass(frozen=True)
 class Ranking(Segments):
     """(Candidate, class) pairs, each image's from the highest score down."""
 
@@ -236,10 +246,10 @@ class Images:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def place(self, image: int) -> str:
+    def place(self, image: int, noun: str = "image") -> str:
         """Say where an image is, to start a message with."""
         known_as = f" (id {self.ids[image]!r})" if self.ids else ""
-        return f"{self.source}, image {self.positions[image]}{known_as}"
+        return f"{self.source}, {noun} {self.positions[image]}{known_as}"
 
     def take(self, images: Int64Array | slice) -> "Images":
         def pick(column: Any) -> Any:
@@ -271,6 +281,7 @@ class Chunk:
     poses: Poses | None = None
     finished: bool = False
     unlisted: tuple[ImageId, ...] = ()  # images left out because the COCO file lacks them
+    examples: Examples | None = None
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
@@ -283,6 +294,7 @@ class Chunk:
             targets=self.targets.take(images),
             candidates=None if self.candidates is None else self.candidates.take(images),
             poses=None if self.poses is None else self.poses.take(images),
+            examples=None if self.examples is None else self.examples.take(images),
         )
 
     @property
@@ -300,6 +312,5 @@ class Chunk:
         if len(chunks) == 1:
             return chunks[0]
         unlisted = tuple(image_id for chunk in chunks for image_id in chunk.unlisted)
-        return cls(
-            joined("images"), joined("targets"), joined("candidates"), joined("poses"), chunks[0].finished, unlisted
-        )
+        parts = {part: joined(part) for part in ("images", "targets", "candidates", "poses", "examples")}
+        return cls(**parts, finished=chunks[0].finished, unlisted=unlisted)

@@ -7,6 +7,7 @@ from typing import Any
 
 from evalkit import engine
 from evalkit.api.evaluation import Dumps, checks_of, open_dump
+from evalkit.api.plan import refuse_classifier
 from evalkit.config import options_from
 from evalkit.data import Chunk, Header, Needs
 from evalkit.dumps.compact_writer import DEFAULT_FLOOR, compact_file, everything_above
@@ -70,6 +71,7 @@ def refuse_overwriting(dump: Dump, path: Path) -> None:
 
 def write_compact(dump: Dump, path: Path, progress: engine.Progress | None = None) -> Summary:
     refuse_overwriting(dump, path)
+    refuse_classifier(dump.header, dump.name)
     floor = storage_floor(dump.options, dump.header)
     header = replace(dump.header, floor=floor)
     collector = _Collector(floor, dump.is_baked and floor > dump.header.floor)

@@ -46,8 +46,8 @@ def open_dump(dumps: Sequence[Dumps], options: Options) -> Dump:
 def applicable_metrics(dump: Dump, options: Options, keep_records: bool = False) -> dict[str, Metric]:
     header = dump.header
     metrics: dict[str, Metric] = {}
-    if plan.has_curves(header):
-        metrics["pr_curve"] = plan.curve_metric(options, header, dump.name, keep_records)
+    if plan.has_curves(header) or header.is_classifier:
+        metrics |= plan.curve_metrics(options, header, dump.name, keep_records)
     if plan.has_oks(header) or header.fomo or not metrics:
         metrics["oks"] = plan.oks_metric(options, header, dump.name, keep_records)
     return metrics

@@ -3,10 +3,13 @@
 from typing import TYPE_CHECKING
 
 from evalkit import settings
+from evalkit.binary import DEFAULT_NUM_THRESHOLDS
 from evalkit.data import Header
 from evalkit.errors import DumpError, SettingsError
+from evalkit.metrics.base import Metric
+from evalkit.metrics.binary_curves import BinaryMetric
 from evalkit.metrics.pr_curve import CurveMetric, Deployment
-from evalkit.options import Options
+from evalkit.options import NMS, THRESHOLDS, Options, flag_of, layered, names_in
 from evalkit.outputs.thresholds_csv import read_class_thresholds
 
 if TYPE_CHECKING:
@@ -21,7 +24,13 @@ def has_oks(header: Header) -> bool:
     return header.has_poses or (header.has_candidate_keypoints and (header.has_target_keypoints or header.fomo))
 
 
+def refuse_classifier(header: Header, name: str) -> None:
+    if header.is_classifier:
+        raise DumpError(f"{name}: it is a classification dump, which goes with pr-curve, eval, gate and report.")
+
+
 def require_targets(header: Header, name: str) -> None:
+    refuse_classifier(header, name)
     if not header.has_targets:
         raise DumpError(f"{name}: there are no targets. Add target_boundingbox, or pass --targets COCO.json.")
 
@@ -42,6 +51,19 @@ def curve_metric(options: Options, header: Header, name: str, keep_records: bool
     require_boxes(header, name)
     chosen = settings.curve_settings(options, header)
     return CurveMetric(chosen, header.class_names, deployment(options, header.class_names), keep_records)
+
+
+def binary_metric(options: Options, header: Header, name: str, keep_records: bool = False) -> BinaryMetric:
+    if unused := [option for option in names_in(NMS, THRESHOLDS) if getattr(options, option) not in (None, False)]:
+        raise SettingsError(f"{name}: {flag_of(unused[0])} does not apply to a classification dump.")
+    grid = settings.confidence_grid(layered(options, Options(num_thresholds=DEFAULT_NUM_THRESHOLDS)), header.n_classes)
+    return BinaryMetric(grid, header.class_names, keep_records)
+
+
+def curve_metrics(options: Options, header: Header, name: str, keep_records: bool = False) -> dict[str, Metric]:
+    if header.is_classifier:
+        return {"binary_curves": binary_metric(options, header, name, keep_records)}
+    return {"pr_curve": curve_metric(options, header, name, keep_records)}
 
 
 def oks_metric(options: Options, header: Header, name: str, keep_records: bool = False) -> "OksMetric":

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from evalkit.api.conversion import storage_floor
 from evalkit.api.feed import Feed, batch_keys
+from evalkit.api.plan import refuse_classifier
 from evalkit.dumps.compact_writer import compact_file, everything_above
 from evalkit.errors import SettingsError
 from evalkit.metrics.box_order import BoxOrder, BoxOrderState
@@ -33,6 +34,7 @@ class DumpWriter:
         if self._open is None:
             raise SettingsError("DumpWriter: the dump is already closed.")
         batch = self._feed.batch(batch_keys(detections_pre_nms, target_boundingbox) | keys)
+        refuse_classifier(batch.header, "DumpWriter")
         floor = storage_floor(self._feed.options, batch.header)
         chunks = self._feed.chunks(batch, everything_above(floor))
         box_order = BoxOrder(floor).checked_with(self._box_order, chunks)

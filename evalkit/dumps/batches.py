@@ -8,15 +8,17 @@ from typing import Any
 
 from evalkit.data import Chunk, Needs
 from evalkit.dumps.decoder import PER_IMAGE_KEYS, Batch, Decoder, image_count
-from evalkit.dumps.facts import ROWS, RawBatch
+from evalkit.dumps.facts import ROWS, RawBatch, is_classification
 from evalkit.dumps.mapped import MappedFile
 from evalkit.dumps.shard import Piece, Shard
 from evalkit.dumps.sources import Source
 from evalkit.errors import DumpError
 
+_LARGE_KEYS = (ROWS, "predictions", "labels")
 _WORTH_RELEASING = 64 * 2**20
 # An image costs memory in records and small arrays however few rows it has.
 _LEAST_IMAGE_BYTES = 32 * 1024
+_LEAST_EXAMPLE_BYTES = 256
 Span = tuple[int, int, int, int]  # batch, its first image in the file, start and stop within it
 
 
@@ -29,7 +31,7 @@ def image_bytes(raw: RawBatch, count: int) -> int:
         return getattr(value, "nbytes", 0)
 
     total = sum(size(raw[key]) for key in (*PER_IMAGE_KEYS, "logits", "pred_logits") if key in raw)
-    return max(total // max(count, 1), _LEAST_IMAGE_BYTES)
+    return max(total // max(count, 1), _LEAST_EXAMPLE_BYTES if is_classification(raw) else _LEAST_IMAGE_BYTES)
 
 
 def even_parts(count: int, most: int) -> list[tuple[int, int]]:
@@ -49,7 +51,7 @@ class BatchShard(Shard):
             self.batches = self.load()
         self._mapped = MappedFile()
         if source.size >= _WORTH_RELEASING:
-            self._mapped = MappedFile.find(source.path, [raw.get(ROWS) for raw in self.batches])
+            self._mapped = MappedFile.find(source.path, [raw.get(key) for raw in self.batches for key in _LARGE_KEYS])
         self._lock = Lock()
         self._latest: tuple[int, Batch] | None = None
 
@@ -87,7 +89,9 @@ class BatchShard(Shard):
             if start == stop:
                 batch.check_empty()
                 continue
-            rows = self.batches[index].get(ROWS, ())[start:stop] if needs.floor is not None else ()
+            raw = self.batches[index]
+            is_read = self._mapped.ranges and (needs.floor is not None or decoder.header.is_classifier)
+            rows = [raw[key][start:stop] for key in _LARGE_KEYS if is_read and key in raw]
             self._mapped.load(rows)
             chunk = batch.chunk(start, stop, needs)
             self._mapped.release(rows)

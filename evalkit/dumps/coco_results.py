@@ -15,6 +15,7 @@ from evalkit.dumps.decoder import Decoder
 from evalkit.dumps.facts import distinct_names
 from evalkit.dumps.select import check_geometry
 from evalkit.dumps.shard import Piece, Shard
+from evalkit.dumps.targets import no_targets
 from evalkit.errors import DumpError
 
 _WORKING_BYTES_PER_DETECTION = 512
@@ -75,7 +76,6 @@ class ResultsShard(Shard):
             keypoints,
         )
         self._candidates = check_geometry(candidates.with_rows(offsets, order), self._images)
-        self._no_targets = coco.targets.where(np.zeros(len(coco.targets), np.bool_)).take(np.zeros(len(ids), np.int64))
         return Header(
             class_names=distinct_names(coco.category_names),
             n_keypoints=0 if keypoints is None else keypoints.shape[1],
@@ -99,9 +99,7 @@ class ResultsShard(Shard):
         image_bytes = (len(self._candidates) // count + 1) * _WORKING_BYTES_PER_DETECTION
         for start, stop in even_parts(count, chunk_bytes // image_bytes):
             images = self._images.take(slice(start, stop))
-            chunk = Chunk(
-                images, self._no_targets.between(start, stop), self._candidates.between(start, stop), None, True
-            )
+            chunk = Chunk(images, no_targets(len(images)), self._candidates.between(start, stop), None, True)
             yield Piece(partial(_with_targets, chunk), self.source.size * (stop - start) / count)
 
 

@@ -74,8 +74,8 @@ class CompactShard(ParquetShard):
         return [name for name in self.schema.names if name in LABEL_COLUMNS or (name in COLUMNS and is_needed(name))]
 
     def decode(self, records: Any, first_image: int, decoder: Decoder, needs: Needs) -> Iterator[Chunk]:
-        if self.header != decoder.own_header:
-            field = next(name for name, value in vars(self.header).items() if value != vars(decoder.own_header)[name])
+        if (header := replace(self.header, row_width=decoder.own_header.row_width)) != decoder.own_header:
+            field = next(name for name, value in vars(header).items() if value != vars(decoder.own_header)[name])
             raise DumpError(f"{self.source.name}: its {field} differs from that of the first shard.")
         with self.source.reading("a compact dump"):
             parts = self._parts(records)

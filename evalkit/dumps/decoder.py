@@ -11,17 +11,18 @@ from evalkit.dumps import facts as dump_facts
 from evalkit.dumps import finished
 from evalkit.dumps.coco import CocoFile
 from evalkit.dumps.coco_join import CocoJoin, with_class_count
+from evalkit.dumps.examples import read_examples
 from evalkit.dumps.facts import ROWS, Facts, RawBatch, facts_of, make_header, merge_facts, per_image
 from evalkit.dumps.images import read_images
 from evalkit.dumps.layouts import LAYOUTS
 from evalkit.dumps.poses import read_poses
 from evalkit.dumps.rows import blocks_of, raw_rows
 from evalkit.dumps.select import Selector
-from evalkit.dumps.targets import read_targets
+from evalkit.dumps.targets import no_targets, read_targets
 from evalkit.errors import DumpError
 from evalkit.options import Options
 
-PER_IMAGE_KEYS = (ROWS, "pred_boxes", "predictions", "keypoints", "targets")
+PER_IMAGE_KEYS = (ROWS, "pred_boxes", "predictions", "keypoints", "targets", "labels", "weights")
 
 
 def image_count(raw: RawBatch, place: str) -> int:
@@ -84,12 +85,15 @@ class Decoder:
 
     def batch(self, raw: RawBatch, source: str, first_image: int) -> "Batch":
         facts = merge_facts(self.facts, facts_of(raw, self.options, source, self.facts), source)
-        if len(facts) > len(self.facts) and make_header(facts, self.options, source) != self.own_header:
+        if len(facts) == len(self.facts):
+            return Batch(raw, self, source, first_image)
+        header = make_header(facts, self.options, source)
+        if replace(header, row_width=self.own_header.row_width) != self.own_header:  # empty batches show no width
             raise DumpError(
                 f"{source}: this part has {', '.join(name for name in facts if name not in self.facts)}, "
                 "which the start of the dump lacks. Give every shard the same keys."
             )
-        return Batch(raw, self, source, first_image)
+        return Batch(raw, replace(self, own_header=header, facts=facts), source, first_image)
 
     def with_targets(self, chunk: Chunk) -> Chunk:
         return chunk if self.coco is None else self.coco.attach(chunk)
@@ -111,7 +115,7 @@ class Batch:
     @cached_property
     def targets(self) -> Targets:
         if self.decoder.coco is not None:
-            return read_targets({}, self.images, replace(self.header, has_target_keypoints=False), Options())
+            return no_targets(len(self.images))
         if "targets" in self.raw:
             return finished.read_targets(self.raw["targets"], self.images, self.header, self.decoder.options)
         return read_targets(self.raw, self.images, self.header, self.decoder.options)
@@ -123,6 +127,11 @@ class Batch:
     def chunk(self, start: int, stop: int, needs: Needs) -> Chunk:
         is_whole = stop - start == len(self.images)
         images = self.images if is_whole else self.images.take(slice(start, stop))
+        if self.header.is_classifier:
+            examples = read_examples(
+                self.raw, slice(start, stop), images, self.header.n_classes, self.decoder.selector.logits
+            )
+            return Chunk(images, no_targets(len(images)), examples=examples)
         candidates = poses = None
         if needs.floor is not None and self.header.has_candidates:
             candidates = self._candidates(slice(start, stop), images, needs)

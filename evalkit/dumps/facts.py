@@ -11,8 +11,20 @@ from evalkit import limits
 from evalkit.data import HEAD_SETTINGS, Header
 from evalkit.dumps.arrays import floats, shape_of
 from evalkit.dumps.layouts import LAYOUT_HINT, LAYOUTS, Layout
-from evalkit.errors import DumpError
-from evalkit.options import ClassCount, DetectionCap, LayoutName, Options, Positive, Unit, checked, plain
+from evalkit.errors import DumpError, SettingsError
+from evalkit.options import (
+    READING,
+    ClassCount,
+    DetectionCap,
+    LayoutName,
+    Options,
+    Positive,
+    Unit,
+    checked,
+    flag_of,
+    names_in,
+    plain,
+)
 
 RawBatch = Mapping[str, Any]
 Facts = dict[str, Any]
@@ -43,7 +55,21 @@ STATED_KEYS: tuple[str, ...] = Stated.__struct_fields__
 DATA_KEYS = (
     *(key for keys in _CONTENT.values() for key in keys),
     *("logits", "pred_logits", "target_keypoints", "target_iscrowd", "original_in_shape", "image_ids", "letterbox"),
+    *("labels", "weights"),
 )
+
+
+def is_classification(raw: RawBatch) -> bool:
+    return "labels" in raw and "predictions" in raw
+
+
+def known_keys(raw: RawBatch) -> dict[str, Any]:
+    """Keep the keys that are read. The everyday names among them count only where nothing else does their job."""
+    known = {key: raw[key] for key in (*DATA_KEYS, *STATED_KEYS) if raw.get(key) is not None}
+    unread = ["predictions"] if ROWS in known or "pred_boxes" in known else []
+    unread += ["targets"] if "target_boundingbox" in known else []
+    unread += ["labels", "weights"] if unread or "targets" in known or not is_classification(known) else []
+    return {key: value for key, value in known.items() if key not in unread}
 
 
 def stated_facts(raw: RawBatch, place: str) -> Facts:
@@ -67,6 +93,12 @@ def layout_name(facts: Facts, options: Options) -> str:
 def facts_of(raw: RawBatch, options: Options, place: str, known: Facts) -> Facts:
     """Collect what this batch states and what its shapes show."""
     facts = stated_facts(raw, place)
+    if is_classification(raw):
+        shape = shape_of(raw["predictions"], "predictions", place)
+        if len(shape) > 2:
+            raise DumpError(f"{place}: predictions must have the shape [N] or [N, C], but has {list(shape)}.")
+        facts["content"] = ["labels", "weights"] if "weights" in raw else ["labels"]
+        return facts | ({} if 0 in shape else {"scores an example": (*shape, 1)[1]})
     facts["content"] = [name for name, keys in _CONTENT.items() if any(key in raw for key in keys)]
     if form := next((key for key in _CONTENT["candidates"] if key in raw), None):
         facts["form"] = form
@@ -189,6 +221,7 @@ def is_complete(facts: Facts, options: Options) -> bool:
     expects_keypoints = "labelled poses" in facts or "finished poses" in facts["content"]
     return not (
         class_count_is_open(facts, options)
+        or ("labels" in facts["content"] and "scores an example" not in facts)
         or (facts.get("form") in (ROWS, "pred_boxes") and "row width" not in facts)
         or (expects_keypoints and not any("keypoints" in name for name in facts))
     )
@@ -202,7 +235,22 @@ def head_settings(facts: Facts) -> dict[str, Any]:
     return {key: facts[key] for key in HEAD_SETTINGS if key in facts}
 
 
+def _classifier_header(facts: Facts, options: Options, place: str) -> Header:
+    count, names = facts.get("scores an example", 1), [str(name) for name in facts.get("class_names", ())]
+    limits.check_limit(count, limits.MAX_CLASSES, "classes", place)
+    if count == 1 and len(names) in (0, 2):
+        names = names[1:] or ["positive"]
+    if names and len(names) != count:
+        raise DumpError(f"{place}: there are {len(names)} class_names, but {count} scores an example.")
+    for name in names_in(READING):
+        if getattr(options, name) and name not in ("logits", "drop_duplicates"):
+            raise SettingsError(f"{place}: {flag_of(name)} does not apply to a classification dump.")
+    return Header(distinct_names(names) or tuple(map(str, range(count))), has_targets=True, is_classifier=True)
+
+
 def make_header(facts: Facts, options: Options, place: str) -> Header:
+    if "labels" in facts["content"]:
+        return _classifier_header(facts, options, place)
     if not {"candidates", "finished poses"} & set(facts["content"]):
         raise DumpError(
             f"{place}: there is no {ROWS}, keypoints, pred_boxes or predictions in it, so it is not a dump. "

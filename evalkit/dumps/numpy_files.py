@@ -9,7 +9,7 @@ import numpy as np
 
 from evalkit.data import Array
 from evalkit.dumps.batches import BatchShard
-from evalkit.dumps.facts import DATA_KEYS, ROWS, STATED_KEYS, RawBatch
+from evalkit.dumps.facts import ROWS, RawBatch, known_keys
 from evalkit.errors import DumpError
 
 _WORTH_MAPPING = 64 * 2**20
@@ -36,7 +36,7 @@ class NpzShard(BatchShard):
 
     def load(self) -> list[RawBatch]:
         with self.source.open() as file, np.load(file, allow_pickle=False) as archive:
-            raw = {key: self._member(archive, key) for key in (*DATA_KEYS, *STATED_KEYS) if key in archive.files}
+            raw = {key: self._member(archive, key) for key in known_keys(dict.fromkeys(archive.files, True))}
         if ROWS in raw:
             raw[ROWS] = _without_unit_axis(raw[ROWS])
         return [raw]

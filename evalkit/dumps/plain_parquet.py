@@ -10,18 +10,20 @@ from evalkit.data import Array, Chunk, Int64Array, Needs, counts_of, owner_of, o
 from evalkit.dumps.arrays import first_false
 from evalkit.dumps.arrow import first_null, is_list, numbers, unnest
 from evalkit.dumps.decoder import Decoder
-from evalkit.dumps.facts import DATA_KEYS, ROWS, STATED_KEYS, RawBatch
+from evalkit.dumps.facts import ROWS, STATED_KEYS, RawBatch, is_classification, known_keys
 from evalkit.dumps.parquet import ParquetShard
 from evalkit.errors import DumpError
 
 _TARGET_KEYS = ("target_boundingbox", "target_keypoints", "target_iscrowd")
 _TENSOR_KEYS = (ROWS, "keypoints", "logits", "pred_logits", "pred_boxes")
+_EXAMPLE_KEYS = ("labels", "predictions", "weights")
 _SAMPLE_ROWS = 4
 
 
 class PlainShard(ParquetShard):
     def columns(self, needs: Needs) -> list[str]:
-        return [name for name in self.schema.names if name in (*DATA_KEYS, *STATED_KEYS, "image_id")]
+        known = known_keys(dict.fromkeys(self.schema.names, True))
+        return [name for name in self.schema.names if name in known or name == "image_id"]
 
     def samples(self) -> Iterator[list[RawBatch]]:
         if self.metadata.num_rows and not self.columns(Needs()):
@@ -42,6 +44,8 @@ class PlainShard(ParquetShard):
                 column = _Column(array, key, self.source.name, first)
                 if key in STATED_KEYS:
                     raw[key] = column.constant()
+                elif key in _EXAMPLE_KEYS and is_classification(dict.fromkeys(records.schema.names)):
+                    raw[key] = column.examples()
                 elif key in _TARGET_KEYS:
                     raw[key] = column.targets()
                 else:
@@ -85,6 +89,14 @@ class _Column:
         if (shapes == shapes[0]).all():
             return values.reshape(len(shapes), *shapes[0])
         return [values[bounds[image] : bounds[image + 1]].reshape(shape) for image, shape in enumerate(shapes.tolist())]
+
+    def examples(self) -> Array | list[Array]:
+        """Give a number, or a list of numbers, for each example."""
+        if (example := first_null(self.array)) is not None:
+            raise self._error(example, "is null")
+        if not (is_list(self.array.type) or pa.types.is_primitive(self.array.type)):
+            raise self._error(0, f"must hold numbers, not {self.array.type}")
+        return self.tensor() if is_list(self.array.type) else numbers(self.array)
 
     def targets(self) -> Array:
         """Give the batch's table, with the image in front. A null cell, as a join leaves it, is no targets."""

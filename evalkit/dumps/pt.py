@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from evalkit.dumps.batches import BatchShard
-from evalkit.dumps.facts import DATA_KEYS, STATED_KEYS, RawBatch
+from evalkit.dumps.facts import RawBatch, known_keys
 from evalkit.errors import DumpError
 
 _LOADING = Lock()  # torch keeps its allow-list in a global
@@ -52,9 +52,7 @@ class TorchShard(BatchShard):
         batches = [loaded] if isinstance(loaded, Mapping) else loaded
         if not isinstance(batches, list | tuple) or not all(isinstance(batch, Mapping) for batch in batches):
             raise DumpError(f"{self.source.name}: it must hold a dict, or a list of dicts, with detections_pre_nms.")
-        known: list[dict[str, Any]] = [
-            {key: batch[key] for key in (*DATA_KEYS, *STATED_KEYS) if batch.get(key) is not None} for batch in batches
-        ]
+        known = [known_keys(batch) for batch in batches]
         shapes = [batch["original_in_shape"] for batch in known if "original_in_shape" in batch]
         if len(shapes) == 1:  # stated once, for all batches
             known = [{**batch, "original_in_shape": shapes[0]} for batch in known]

@@ -37,6 +37,11 @@ def read_targets(raw: RawBatch, images: Images, header: Header, options: Options
     return checked_targets(offsets, boxes, classes, crowd, keypoints, images, header)
 
 
+def no_targets(n_images: int) -> Targets:
+    offsets = np.zeros(n_images + 1, np.int64)
+    return Targets(offsets, np.empty((0, 4), np.float32), np.empty(0, np.int32), np.empty(0, np.bool_), np.empty(0))
+
+
 def crowd_flags(values: Array, count: int, place: str) -> Array:
     if values.size != count or not is_index(values, 2).all():
         raise DumpError(f"{place}: the crowd flags (iscrowd) must be one 0 or 1 for each of the {count} target boxes.")

@@ -39,6 +39,12 @@ class Fingerprints:
 def fingerprints(chunk: Chunk) -> Fingerprints:
     if "fingerprints" in chunk.memo:
         return chunk.memo["fingerprints"]
+    if (examples := chunk.examples) is not None:
+        weights = (
+            np.ones(len(examples), np.float32) if examples.weights is None else examples.weights.astype(np.float32)
+        )
+        hashes = _row_hashes(np.column_stack([examples.labels, weights.view(np.int32)]).astype(np.int64))
+        return Fingerprints(hashes, hashes, np.zeros((len(examples), 0, 6), np.int64))
     targets, images = chunk.targets, chunk.images
     owners = owners_of(targets.offsets)
     keypoints = np.empty((len(targets), 0, 3)) if targets.keypoints is None else targets.keypoints
@@ -92,7 +98,10 @@ class Census:
     def update(self, state: CensusState, chunk: Chunk) -> None:
         prints = fingerprints(chunk)
         state.digests += (prints.exact.sum(), prints.labels.sum())
-        state.sketch += prints.sketches.sum(axis=0)
+        if chunk.examples is None:
+            state.sketch += prints.sketches.sum(axis=0)
+        else:
+            state.n_targets += int(np.count_nonzero(chunk.examples.labels))
         n_crowd_regions = int(chunk.targets.crowd.sum())
         state.n_images += len(chunk)
         state.n_targets += len(chunk.targets) - n_crowd_regions

@@ -51,6 +51,10 @@ class Inspector:
             repeats = (np.diff(ranked.scores) == 0) & (np.diff(owners_of(ranked.offsets)) == 0)
             state.n_tied += int(np.count_nonzero(np.append(repeats, False) | np.append(False, repeats)))
             state.n_scores += len(ranked)
+        if chunk.examples is not None:
+            columns["score"] = chunk.examples.scores
+            state.class_targets += chunk.examples.labels.sum(axis=0)
+            state.counts[-1] = ("targets", chunk.examples.labels.sum(axis=1))
         if chunk.poses is not None:
             columns |= {"pose x": chunk.poses.keypoints[..., 0], "pose y": chunk.poses.keypoints[..., 1]}
             state.counts.append(("poses", counts_of(chunk.poses.offsets)))
@@ -71,7 +75,7 @@ class Inspector:
             "finished detections" if header.finished else "candidates": header.has_candidates,
             "their keypoints": header.has_candidate_keypoints,
             "FOMO points" if header.fomo else "finished poses": header.has_poses,
-            "target boxes": header.has_targets,
+            "a classifier's scores and labels" if header.is_classifier else "target boxes": header.has_targets,
             "target keypoints": header.has_target_keypoints,
         }
         stated = {name: getattr(header, name) for name in HEAD_SETTINGS}

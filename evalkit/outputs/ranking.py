@@ -1,8 +1,9 @@
 """Classes from the weakest up."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from evalkit.results import PrCurve
+from evalkit.results import BinaryCurve, PrCurve
 
 ENOUGH_TARGETS = 10  # with fewer, one object moves a class's recall by over 0.1
 
@@ -31,3 +32,8 @@ def weakest_classes(curve: PrCurve) -> list[ClassStanding]:
         if part.target_count
     ]
     return sorted(standings, key=lambda item: (item.target_count < ENOUGH_TARGETS, item.f1, -item.target_count))
+
+
+def weakest_binary_curves(curves: Mapping[str, BinaryCurve]) -> list[tuple[str, BinaryCurve]]:
+    """Order the curves that have a positive label by AP."""
+    return sorted((item for item in curves.items() if item[1].ap is not None), key=lambda item: item[1].ap or 0)

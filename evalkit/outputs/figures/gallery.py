@@ -5,6 +5,7 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
+from evalkit.outputs.figures.binary import binary_curves_figure, binary_f1_figure
 from evalkit.outputs.figures.canvas import png_bytes
 from evalkit.outputs.figures.curves import curves_figure, f1_figure
 from evalkit.outputs.figures.poses import oks_figure
@@ -18,6 +19,9 @@ def figures_of(summary: Summary) -> dict[str, Callable[[], Figure]]:
         figures["f1.png"] = partial(f1_figure, curve)
     if summary.oks:
         figures["oks.png"] = partial(oks_figure, summary.oks)
+    if summary.binary_curves:
+        figures["curves.png"] = partial(binary_curves_figure, summary.binary_curves)
+        figures["f1.png"] = partial(binary_f1_figure, summary.binary_curves)
     return figures
 
 

@@ -33,10 +33,11 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[str | Text]], text_col
     return made
 
 
-def dump_line(dump: DumpFacts) -> Text:
+def dump_line(dump: DumpFacts, is_classifier: bool = False) -> Text:
     name = dump.files[0] if len(dump.files) == 1 else f"{dump.files[0]} and {len(dump.files) - 1:,} more"
     crowds = f", {counted(dump.n_crowd_regions, 'crowd region')}" if dump.n_crowd_regions else ""
-    return line((name, "bold"), f": {counted(dump.n_images, 'image')}, {counted(dump.n_targets, 'target')}{crowds}")
+    image, target = ("example", "positive label") if is_classifier else ("image", "target")
+    return line((name, "bold"), f": {counted(dump.n_images, image)}, {counted(dump.n_targets, target)}{crowds}")
 
 
 def nms_text(settings: NmsSettings, finished: bool) -> str:

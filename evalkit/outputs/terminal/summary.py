@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 
+from evalkit.outputs.terminal.binary import binary_view
 from evalkit.outputs.terminal.curves import curve_view
 from evalkit.outputs.terminal.inspection import inspection_view
 from evalkit.outputs.terminal.parts import dump_line
@@ -12,7 +13,7 @@ from evalkit.results import Summary
 
 
 def summary_view(summary: Summary) -> Group:
-    parts: list[RenderableType] = [dump_line(summary.dump)]
+    parts: list[RenderableType] = [dump_line(summary.dump, is_classifier=bool(summary.binary_curves))]
     for section in _sections(summary):
         parts += ["", *section]
     return Group(*parts)
@@ -26,3 +27,5 @@ def _sections(summary: Summary) -> Iterator[Iterator[RenderableType]]:
         yield curve_view(summary.pr_curve, finished)
     if summary.oks:
         yield oks_view(summary.oks, finished)
+    if summary.binary_curves:
+        yield binary_view(summary.binary_curves)
