@@ -1,5 +1,6 @@
 """Tensors, arrays and nested lists as NumPy arrays, without importing torch."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -82,6 +83,11 @@ def first_false(flags: Any) -> int | None:
     if np.count_nonzero(flags) == flags.size:  # several times as fast as all() on a small array
         return None
     return int(np.argmin(flags.reshape(len(flags), -1).all(axis=1)))
+
+
+def whole_number(label: int | str) -> int | None:
+    """Give the number that an id spells, if it spells one."""
+    return int(label) if re.fullmatch(r"-?[0-9]{1,40}", str(label)) else None
 
 
 def is_index(values: Array, count: int) -> Array:

@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 
 from evalkit import limits
 from evalkit.data import Array, Float64Array, ImageId, Int32Array, Int64Array, Targets
-from evalkit.dumps.arrays import first_false, to_corners, to_float32
+from evalkit.dumps.arrays import first_false, to_corners, to_float32, whole_number
 from evalkit.dumps.sources import FORMATS, Source, locate
 from evalkit.errors import DumpError, SettingsError, first_line
 from evalkit.options import Options, flag_of
@@ -140,8 +140,8 @@ def positions_in(listed: Sequence[ImageId], wanted: Iterable[ImageId]) -> Int64A
     index: dict[ImageId, int] = {}
     for position, item in enumerate(listed):
         index[item] = index[str(item)] = position
-        if isinstance(item, str) and item.isdecimal() and str(int(item)) == item:
-            index[int(item)] = position
+        if isinstance(item, str) and (number := whole_number(item)) is not None and str(number) == item:
+            index[number] = position
     return np.array([index.get(item, -1) for item in wanted], np.int64)
 
 
@@ -155,7 +155,7 @@ def by_image(owners: Int64Array, n_images: int) -> tuple[Int64Array, Int64Array]
 
 
 def _id_order(category: Category) -> tuple[int, int | str]:
-    return (0, int(category.id)) if str(category.id).removeprefix("-").isdecimal() else (1, category.id)
+    return (1, str(category.id)) if (number := whole_number(category.id)) is None else (0, number)
 
 
 def _read(source: Source) -> CocoFile:

@@ -7,7 +7,7 @@ import numpy as np
 
 from evalkit import limits
 from evalkit.data import Chunk, Float64Array, Header, ImageId, Images, Int32Array, Int64Array, Targets, owners_of
-from evalkit.dumps.arrays import first_false, to_corners, to_float32
+from evalkit.dumps.arrays import first_false, to_corners, to_float32, whole_number
 from evalkit.dumps.coco import AMBIGUOUS, CocoFile, positions_in
 from evalkit.dumps.facts import Facts, class_count_is_open, distinct_names, layout_name
 from evalkit.dumps.layouts import LAYOUTS
@@ -39,7 +39,7 @@ def _real_categories(coco: CocoFile) -> range:
 
 def _category_numbers(coco: CocoFile) -> Int64Array:
     for category in coco.categories:
-        if not str(category.id).isdecimal() or int(category.id) >= limits.MAX_CLASSES:
+        if (number := whole_number(category.id)) is None or not 0 <= number < limits.MAX_CLASSES:
             raise DumpError(f"{coco.source.name}: the category id {category.id!r} cannot be a class (--category-ids).")
     return np.array([int(category.id) for category in coco.categories])
 

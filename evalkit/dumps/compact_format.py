@@ -72,13 +72,20 @@ def decode_header(stamp: bytes, place: str) -> Header:
     return msgspec.json.decode(stamp, type=_Stamp).header
 
 
-def required_columns(header: Header) -> list[str]:
+def required_columns(header: Header, present: list[str]) -> list[str]:
+    """List the columns that the header promises, and those that go with the ones `present`."""
     names = ["input_size", "target_boxes", "target_classes", "target_crowd", "target_areas"]
     if header.has_candidates:
         names += ["boxes", "scores", "classes", "further_counts", "further_classes", "further_scores"]
+    has_coco_targets = any(name.startswith("target_coco_") for name in present)
+    has_coco_results = any(name.startswith("coco_") for name in present)
     optional = {
         "candidate_keypoints": header.has_candidate_keypoints,
         "poses": header.has_poses,
         "target_poses": header.has_target_keypoints,
+        **dict.fromkeys(("target_coco_boxes", "letterbox", "original_size"), has_coco_targets),
+        "target_coco_poses": has_coco_targets and header.has_target_keypoints,
+        **dict.fromkeys(("coco_boxes", "coco_scores"), has_coco_results),
+        "coco_keypoints": has_coco_results and header.has_candidate_keypoints,
     }
     return names + [name for name, is_held in optional.items() if is_held]

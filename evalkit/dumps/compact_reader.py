@@ -46,7 +46,8 @@ class CompactShard(ParquetShard):
         super().__init__(source, file)
         with source.reading("a compact dump"):
             self.header = header = decode_header(self.schema.metadata[METADATA_KEY], source.name)
-            if missing := [name for name in required_columns(header) if name not in self.schema.names]:
+            present = self.schema.names
+            if missing := [name for name in required_columns(header, present) if name not in present]:
                 raise ValueError(f"the column {missing[0]} is missing")
             if header.n_classes > limits.MAX_CLASSES or len(set(header.class_names)) < header.n_classes:
                 raise ValueError("its class names are too many, or repeat")
@@ -54,6 +55,8 @@ class CompactShard(ParquetShard):
                 raise ValueError("its categories and classes differ in number")
             if header.has_candidates and header.n_classes == 0:
                 raise ValueError("it has no classes")
+            if (header.fomo and header.n_keypoints != 1) or header.has_candidate_keypoints > header.has_candidates:
+                raise ValueError("its header contradicts itself")
         settings = ("n_keypoints", *HEAD_SETTINGS, "layout")
         checked({name: getattr(header, name) for name in settings}, Stated, source.name)
 

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from evalkit import limits
 from evalkit.data import HEAD_SETTINGS, Header
-from evalkit.dumps.arrays import floats, shape_of
+from evalkit.dumps.arrays import floats, shape_of, whole_number
 from evalkit.dumps.layouts import LAYOUT_HINT, LAYOUTS, Layout
 from evalkit.errors import DumpError, SettingsError
 from evalkit.options import (
@@ -77,12 +77,15 @@ def stated_facts(raw: RawBatch, place: str) -> Facts:
     if not values:
         return {}
     if isinstance(names := values.get("class_names"), Mapping):
-        by_number = {str(plain(number)): name for number, name in names.items()}
-        if not all(map(str.isdecimal, by_number)) or max(map(int, by_number), default=0) >= limits.MAX_CLASSES:
+        by_number: dict[Any, Any] = {whole_number(plain(number)): name for number, name in names.items()}
+        if not all(number is not None and 0 <= number < limits.MAX_CLASSES for number in by_number):
             raise DumpError(f"{place}: class_names must be a list of names, or a dict from class number to name.")
-        count = max(map(int, by_number), default=-1) + 1
-        values["class_names"] = [by_number.get(str(number), str(number)) for number in range(count)]
-    stated = checked(values, Stated, place)
+        values["class_names"] = [by_number.get(number, number) for number in range(max(by_number, default=-1) + 1)]
+    try:
+        stated = checked(values, Stated, place)
+        "".join(map(str, stated.class_names or ())).encode()
+    except UnicodeError:  # names taken from folders in another encoding
+        raise DumpError(f"{place}: class_names, or another setting, holds text that is not valid Unicode.") from None
     return {key: getattr(stated, key) for key in values if getattr(stated, key) is not None}
 
 

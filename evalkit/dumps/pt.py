@@ -35,6 +35,13 @@ def _torchvision_globals() -> list[Any]:
     return [tv_tensors.BoundingBoxes, tv_tensors.BoundingBoxFormat, tv_tensors.KeyPoints, tv_tensors.Mask]
 
 
+def _is_dense(value: Any) -> bool:
+    if isinstance(value, torch.Tensor):
+        return value.layout == torch.strided and not (value.is_meta or value.is_nested)
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    return all(map(_is_dense, items))
+
+
 class TorchShard(BatchShard):
     kind = "a .pt file"
 
@@ -53,6 +60,8 @@ class TorchShard(BatchShard):
         if not isinstance(batches, list | tuple) or not all(isinstance(batch, Mapping) for batch in batches):
             raise DumpError(f"{self.source.name}: it must hold a dict, or a list of dicts, with detections_pre_nms.")
         known = [known_keys(batch) for batch in batches]
+        if odd := [key for batch in known for key, value in batch.items() if not _is_dense(value)]:
+            raise DumpError(f"{self.source.name}: {odd[0]} holds a sparse, nested or meta tensor. Save a dense one.")
         shapes = [batch["original_in_shape"] for batch in known if "original_in_shape" in batch]
         if len(shapes) == 1:  # stated once, for all batches
             known = [{**batch, "original_in_shape": shapes[0]} for batch in known]

@@ -1,5 +1,8 @@
 """Compact dumps, from `DumpWriter` and `convert`."""
 
+import json
+from contextlib import suppress
+
 import msgspec
 import numpy as np
 import pyarrow.parquet as pq
@@ -84,6 +87,19 @@ def test_a_later_format_version_and_lost_metadata_are_refused(files, tmp_path):
         pq.write_table(table.replace_schema_metadata(metadata), tmp_path / "other.parquet")
         with pytest.raises(evalkit.DumpError, match=message):
             evalkit.evaluate(tmp_path / "other.parquet")
+
+
+def test_a_compact_dump_without_a_column_or_with_a_switch_flipped_never_crashes(tmp_path):
+    path, options = routes.FILES["coco results"](random_scene(0, 3, n_keypoints=2), tmp_path, {})
+    evalkit.convert(path, to=tmp_path / "whole.parquet", **options)
+    table, intact = pq.read_table(tmp_path / "whole.parquet"), figures(tmp_path / "whole.parquet")
+    stamp = json.loads(table.schema.metadata[b"evalkit"])
+    flipped = [stamp["header"] | {key: not value} for key, value in stamp["header"].items() if isinstance(value, bool)]
+    mutants = [table.replace_schema_metadata({"evalkit": json.dumps(stamp | {"header": header})}) for header in flipped]
+    for mutant in mutants + [table.drop_columns(name) for name in table.column_names]:
+        pq.write_table(mutant, tmp_path / "damaged.parquet")
+        with suppress(evalkit.EvalkitError):
+            assert figures(tmp_path / "damaged.parquet").dump.n_targets == intact.dump.n_targets
 
 
 def test_convert_does_not_overwrite_its_input(files):
