@@ -6,7 +6,7 @@ import numpy as np
 
 from evalkit import rates
 from evalkit.data import Array, Float64Array
-from evalkit.results import BinaryCurve
+from evalkit.results import BinaryCurve, PooledCurve, Summary
 
 DEFAULT_NUM_THRESHOLDS = 201
 
@@ -44,4 +44,20 @@ def binary_curve(thresholds: Sequence[float], tp: Array, fp: Array, tn: Array, f
         fn=fn.tolist(),
         precision=rates.precision(tp, fp).tolist(),
         recall=rates.recall(tp, n_positives).tolist() if is_defined else [None] * len(tp),
+    )
+
+
+def pooled_curve(summary: Summary) -> PooledCurve | None:
+    """Give the one curve that stands for a run: a detector's own, or a classifier's with its classes' counts added."""
+    if curve := summary.pr_curve:
+        return PooledCurve(confidence=curve.confidence, precision=curve.precision, recall=curve.recall, f1=curve.f1)
+    if not summary.binary_curves:
+        return None
+    curves = list(summary.binary_curves.values())
+    tp, fp, fn = np.sum([(curve.tp, curve.fp, curve.fn) for curve in curves], axis=0)
+    return PooledCurve(
+        confidence=curves[0].thresholds,
+        precision=rates.precision(tp, fp).tolist(),
+        recall=rates.recall(tp, tp + fn).tolist(),
+        f1=rates.f1(tp, fp, tp + fn).tolist(),
     )

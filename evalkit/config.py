@@ -6,9 +6,10 @@ from typing import Any
 import msgspec
 
 from evalkit.errors import SettingsError, first_line
-from evalkit.options import Options, layered, make_options
+from evalkit.options import READING, Options, layered, make_options, names_in
 
-_PATH_OPTIONS = ("targets", "class_thresholds")
+BASELINE_PREFIX = "baseline_"
+_PATH_OPTIONS = ("targets", "class_thresholds", "baseline")
 
 
 def read_config(path: str | Path | None) -> dict[str, Any]:
@@ -28,10 +29,24 @@ def read_config(path: str | Path | None) -> dict[str, Any]:
             key, value = "use_cocoeval_oks", not value
         if key in values:
             raise SettingsError(f"{path}: {key} is set twice.")
-        is_path = key.removeprefix("baseline_") in _PATH_OPTIONS and isinstance(value, str)
+        is_path = key.removeprefix(BASELINE_PREFIX) in _PATH_OPTIONS and isinstance(value, str)
         values[key] = str(Path(path).parent / value) if is_path else value
     return values
 
 
+def _split(values: dict[str, Any], place: str = "") -> tuple[Options, Options]:
+    """Part the baseline's own reading options from the rest."""
+    keys = {BASELINE_PREFIX + name: name for name in names_in(READING)}
+    of_baseline = {keys[key]: value for key, value in values.items() if key in keys}
+    return make_options({key: value for key, value in values.items() if key not in keys}, place), make_options(
+        of_baseline, place or "baseline"
+    )
+
+
+def gate_options_from(keywords: dict[str, Any], config: str | Path | None) -> tuple[Options, Options]:
+    (options, baseline), (filed, filed_baseline) = _split(keywords), _split(read_config(config), str(config))
+    return layered(options, filed), layered(baseline, filed_baseline)
+
+
 def options_from(keywords: dict[str, Any], config: str | Path | None) -> Options:
-    return layered(make_options(keywords), make_options(read_config(config), str(config)))
+    return layered(make_options(keywords), _split(read_config(config), str(config))[0])

@@ -226,6 +226,7 @@ class Detections:
     """What NMS kept, each image's from the highest score down."""
 
     offsets: Int64Array
+    entries: Int64Array  # into the ranking
     rows: Int64Array  # into the chunk's candidates
     scores: Float32Array
     classes: Int32Array
@@ -314,3 +315,15 @@ class Chunk:
         unlisted = tuple(image_id for chunk in chunks for image_id in chunk.unlisted)
         parts = {part: joined(part) for part in ("images", "targets", "candidates", "poses", "examples")}
         return cls(**parts, finished=chunks[0].finished, unlisted=unlisted)
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One image's true positives and errors, to be drawn."""
+
+    image: ImageId
+    file_name: str | None
+    input_size: Int32Array  # height, width; 0 if the boxes are in the image's own pixels
+    original_size: Int32Array | None
+    letterbox: Float64Array | None
+    boxes: list[tuple[str, str, list[float]]]  # kind, caption, corners in the network's input

@@ -9,10 +9,10 @@ from typing import Any, get_args
 import numpy as np
 
 from evalkit.data import Chunk, Header, Int64Array, counts_of
-from evalkit.dumps.arrays import from_corners, to_corners
 from evalkit.dumps.coco_join import in_input_pixels, letterbox_for
-from evalkit.dumps.layouts import LAYOUTS, BoxFormat
+from evalkit.dumps.layouts import LAYOUTS
 from evalkit.dumps.select import scale_to_pixels
+from evalkit.geometry import BoxFormat, from_corners, to_corners
 from evalkit.metrics.base import HeadlineMetric
 from evalkit.options import Options, Resize
 

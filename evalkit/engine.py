@@ -1,6 +1,5 @@
 """Map the pieces of a dump over an executor, a bounded number at a time, and hand back their states in order."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -19,18 +18,12 @@ from evalkit.dumps.dump import Dump
 from evalkit.dumps.ledger import Ledger
 from evalkit.dumps.shard import Piece
 from evalkit.metrics.base import Metric
-from evalkit.options import Options
+from evalkit.options import Options, worker_count
 
 States = dict[str, Any]
 Progress = Callable[[float, int], None]  # the share of the files that is done, and the images so far
 _PIECES_PER_WORKER = 3
 _WORTH_MEASURING = 20_000  # a chunk's weight
-_MOST_DEFAULT_WORKERS = 32  # past this, memory bandwidth and the GIL give nothing back
-
-
-def worker_count(options: Options) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return options.workers or min(cores, _MOST_DEFAULT_WORKERS)
 
 
 def needs_of_all(metrics: Mapping[str, Metric]) -> Needs:

@@ -12,9 +12,10 @@ from evalkit.errors import SettingsError
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a hidden path to write to, which becomes `path` only if the block ends well."""
-    partial = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.partial")
-    if path.is_dir():
-        raise SettingsError(f"{path} is a folder, but a file is to be written there.")
+    if path.exists() and not path.is_file():
+        raise SettingsError(f"{path} is a folder or a device, but a file is to be written there.")
+    path = path.resolve() if path.is_symlink() else path
+    partial = path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.touch()

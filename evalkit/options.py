@@ -32,6 +32,9 @@ READING, NMS, CURVES, THRESHOLDS, POSES, RUNNING = (
     "Running",
 )
 
+RULE = "METRIC=VALUE"
+GATE, AP, SWEEP = "Rules", "COCO AP", "Sweep"
+
 
 def about(group: str, description: str, **command_line: str) -> Meta:
     """Describe an option. `flag` and `metavar` replace the spellings that its name and type would give."""
@@ -142,6 +145,44 @@ class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         about(POSES, "Follow COCO's code (default) or its published formula.", flag="--cocoeval-oks/--no-cocoeval-oks"),
     ] = None
 
+    ap: Annotated[bool | None, about(AP, "Add COCO AP and AR.")] = None
+    protocol: Annotated[
+        Literal["deployed", "coco"] | None,
+        about(
+            AP,
+            "NMS for AP: deployed (default), or coco: multi-label, IoU 0.65 (poses 0.7), 100 detections.",
+            metavar="NAME",
+        ),
+    ] = None
+
+    nms_iou_thresholds: Annotated[
+        Annotated[tuple[Unit, ...], Meta(min_length=1)] | None,
+        about(SWEEP, "The NMS IoUs to try. Default 0.3 to 0.8 in steps of 0.05.", metavar="0.3,0.5"),
+    ] = None
+    detection_caps: Annotated[
+        Annotated[tuple[DetectionCap, ...], Meta(min_length=1)] | None,
+        about(SWEEP, "The caps on detections to try. Default: the current one.", metavar="50,100"),
+    ] = None
+    try_agnostic: Annotated[bool | None, about(SWEEP, "Try both class-wise and class-agnostic NMS.")] = None
+
+    baseline: Annotated[
+        str | None, about(GATE, "The run to compare with: a dump, a folder of shards or a summary.", metavar="PATH")
+    ] = None
+    min: Annotated[tuple[str, ...] | None, about(GATE, "Fail below this value. Repeatable.", metavar=RULE)] = None
+    max_drop: Annotated[
+        tuple[str, ...] | None,
+        about(GATE, "Fail on a larger drop: 0.01, or 2% of the baseline. Repeatable.", metavar=RULE),
+    ] = None
+    only_significant: Annotated[bool | None, about(GATE, "Excuse a drop whose 95% interval holds 0.")] = None
+    min_targets: Annotated[
+        Annotated[int, Meta(ge=1)] | None, about(GATE, "A wildcard passes over classes with fewer. Default 10.")
+    ] = None
+    resamples: Annotated[
+        Annotated[int, Meta(ge=0, le=limits.MAX_RESAMPLES)] | None,
+        about(GATE, "Bootstrap draws for the intervals; 0 for none. Default 1000."),
+    ] = None
+    seed: Annotated[Annotated[int, Meta(ge=0)] | None, about(GATE, "The bootstrap's seed. Default 0.")] = None
+
     workers: Annotated[
         Annotated[int, Meta(ge=1, le=1024)] | None, about(RUNNING, "Threads to use. Default: one for each core.")
     ] = None
@@ -217,8 +258,12 @@ def make_options(values: Mapping[str, Any], place: str = "") -> Options:
     if isinstance(values.get("image_size"), str):
         sides = re.split("[x×,]", values["image_size"].lower())
         values["image_size"] = sides * 2 if len(sides) == 1 else sides
-    if isinstance(values.get("classes"), str):
-        values["classes"] = [values["classes"]]
+    for name in ("min", "max_drop"):
+        if isinstance(values.get(name), Mapping):
+            values[name] = [f"{metric}={limit}" for metric, limit in values[name].items()]
+    for name in ("classes", "min", "max_drop"):
+        if isinstance(values.get(name), str):
+            values[name] = [values[name]]
     options = checked(values, Options, place)
     given = options.given()
     for (one,), others in _RIVALS:
@@ -237,5 +282,13 @@ def layered(*layers: Options) -> Options:
             for used, hidden in ((one, other), (other, one)):
                 if any(name in merged for name in used):
                     below = {name: value for name, value in below.items() if name not in hidden}
+        for name in {"min", "max_drop"} & set(below) & set(merged):  # rules give way metric by metric
+            taken = {rule.rpartition("=")[0].strip() for rule in merged[name]}
+            merged[name] += tuple(rule for rule in below[name] if rule.rpartition("=")[0].strip() not in taken)
         merged = below | merged
     return Options(**merged)
+
+
+def worker_count(options: Options) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return options.workers or min(cores, 32)  # past that, memory bandwidth and the GIL give nothing back

@@ -10,6 +10,7 @@ from evalkit.data import (
     Chunk,
     Detections,
     Float32Array,
+    Float64Array,
     Int64Array,
     Ranking,
     counts_of,
@@ -39,6 +40,18 @@ def order_by_score(scores: Float32Array, offsets: Int64Array) -> Int64Array:
         keys[part[0] : part[-1]].sort()
         unpack_keys(part, index_bits, keys)
     return keys
+
+
+def order_by_exact_score(scores: Float64Array, offsets: Int64Array) -> Int64Array:
+    """Do the same for float64. Only a segment in which float32 hides a difference is sorted again."""
+    order = order_by_score(scores.astype(np.float32), offsets)
+    ranked = scores.take(order)
+    rises = np.flatnonzero(ranked[1:] > ranked[:-1]) + 1
+    segments = offsets.searchsorted(rises, side="right") - 1
+    for segment in np.unique(segments[offsets[segments] != rises]).tolist():
+        start, stop = offsets[segment : segment + 2]
+        order[start:stop] = start + np.argsort(-scores[start:stop], kind="stable")
+    return order
 
 
 def ranking(chunk: Chunk, floor: float, multi_label: bool) -> Ranking:
@@ -82,7 +95,7 @@ def detections(chunk: Chunk, settings: NmsSettings) -> Detections:
         offsets, kept, capped = _suppress(ranked, chunk.candidates.boxes, settings)
     rows = ranked.rows[kept]
     boxes = chunk.candidates.boxes.take(rows, axis=0)
-    return Detections(offsets, rows, ranked.scores[kept], ranked.classes[kept], boxes, capped)
+    return Detections(offsets, kept, rows, ranked.scores[kept], ranked.classes[kept], boxes, capped)
 
 
 def _suppress(ranked: Ranking, boxes: Float32Array, settings: NmsSettings) -> tuple[Int64Array, Int64Array, BoolArray]:

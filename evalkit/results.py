@@ -38,6 +38,7 @@ class ApSettings(NmsSettings, frozen=True, kw_only=True):
     protocol: Literal["deployed", "coco"]
     area_frame: Literal["original", "input"]  # the pixels in which objects are small, medium or large
     sigmas: tuple[float, ...] | None = None
+    area_factor: float | None = None  # only where no COCO file gives the area of a pose
 
 
 class TargetsSketch(Struct, frozen=True, kw_only=True):
@@ -321,3 +322,8 @@ def new_summary(dump: DumpFacts, warnings: list[str], **sections: object) -> Sum
         dump=dump,
         **sections,  # type: ignore[arg-type]
     )
+
+
+def error_verdict(reason: str) -> Summary:
+    nothing = DumpFacts(files=[], n_images=0, n_targets=0, targets_digest="")
+    return new_summary(nothing, [], gate=Gate(passed=False, error=reason, checks=[]))

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from evalkit import limits
 from evalkit.data import Header
 from evalkit.errors import SettingsError
 from evalkit.options import Options, layered, suggestion
-from evalkit.results import CurveSettings, MatchSettings, OksSettings
+from evalkit.results import ApSettings, CurveSettings, MatchSettings, OksSettings
 
 DEFAULTS = Options(
     nms_conf_threshold=0.001,
@@ -147,4 +147,32 @@ def oks_settings(options: Options, header: Header) -> OksSettings:
         area_factor=chosen.area_factor,
         use_cocoeval_oks=chosen.use_cocoeval_oks,
         fomo=header.fomo,
+    )
+
+
+def with_protocol(options: Options, header: Header) -> Options:
+    """Put what AP's protocol prescribes between the user's options and the dump's own settings."""
+    if header.layout == "end-to-end":  # finished detections count as they are, as they would in pycocotools
+        return layered(options, Options(nms_conf_threshold=header.floor, max_detections=limits.MAX_DETECTIONS))
+    if options.protocol != "coco":
+        return options
+    leaderboard = Options(
+        multi_label=header.layout != "detr",  # a softmax gives each query one class
+        nms_iou_threshold=0.7 if header.has_candidate_keypoints else 0.65,
+        max_detections=100,
+    )
+    return layered(options, leaderboard)
+
+
+def area_frame(header: Header) -> Literal["original", "input"]:
+    return "input" if header.category_ids is None else "original"
+
+
+def ap_settings(options: Options, header: Header, has_poses: bool) -> ApSettings:
+    return ApSettings(
+        **nms_fields(with_protocol(options, header), header),
+        protocol=options.protocol or "deployed",
+        area_frame=area_frame(header),
+        sigmas=keypoint_sigmas(options, header) if has_poses else None,
+        area_factor=_complete(options, header).area_factor if has_poses and area_frame(header) == "input" else None,
     )

@@ -7,10 +7,9 @@ import numpy as np
 from evalkit.api.threads import in_parts
 from evalkit.dumps.arrays import to_float32
 from evalkit.dumps.examples import binary_labels, checked_weights, numbers, refuse_nan
-from evalkit.engine import worker_count
 from evalkit.errors import DumpError
 from evalkit.metrics.binary_curves import BinaryMetric, BinaryState
-from evalkit.options import make_options
+from evalkit.options import make_options, worker_count
 from evalkit.results import BinaryCurve
 from evalkit.settings import confidence_grid
 

@@ -2,20 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
-from evalkit import engine
+from evalkit import engine, settings
 from evalkit.api.evaluation import Dumps, checks_of, open_dump
 from evalkit.api.plan import refuse_classifier
 from evalkit.config import options_from
 from evalkit.data import Chunk, Header, Needs
 from evalkit.dumps.compact_writer import DEFAULT_FLOOR, compact_file, everything_above
 from evalkit.dumps.dump import Dump
-from evalkit.errors import SettingsError
-from evalkit.metrics.base import Metric, State
+from evalkit.errors import DumpError, SettingsError
+from evalkit.files import replacing
+from evalkit.metrics.base import Metric, State, needs_of
+from evalkit.metrics.coco_export import encoded_results
 from evalkit.options import Options
-from evalkit.results import Summary, new_summary
+from evalkit.results import NmsSettings, Summary, new_summary
 
 
 @dataclass
@@ -25,26 +29,27 @@ class _Collected(State):
 
 @dataclass(frozen=True)
 class _Collector:
-    floor: float
-    is_higher_floor: bool
+    """Has the workers turn each chunk into something to write."""
 
-    @property
-    def needs(self) -> Needs:
-        return everything_above(self.floor)
+    needs: Needs
+    make: Callable[[Chunk], Any]
 
     def start(self) -> _Collected:
         return _Collected()
 
     def update(self, state: _Collected, chunk: Chunk) -> None:
-        if self.is_higher_floor and (candidates := chunk.candidates) is not None and candidates.further is not None:
-            further = candidates.further.where(candidates.further.scores >= self.floor)
-            chunk = replace(
-                chunk, candidates=replace(candidates, further=further).where(candidates.scores >= self.floor)
-            )
-        state.items.append(chunk)
+        state.items.append(self.make(chunk))
 
     def compute(self, state: _Collected, warnings: list[str]) -> None:
-        """Nothing: the chunks are written as they come."""
+        """Nothing: the items are written as they come."""
+
+
+def _from_floor(floor: float | None, chunk: Chunk) -> Chunk:
+    """Cut a chunk that was stored with a lower floor."""
+    if floor is None or (candidates := chunk.candidates) is None or candidates.further is None:
+        return chunk
+    further = candidates.further.where(candidates.further.scores >= floor)
+    return replace(chunk, candidates=replace(candidates, further=further).where(candidates.scores >= floor))
 
 
 def storage_floor(options: Options, header: Header) -> float:
@@ -58,9 +63,12 @@ def storage_floor(options: Options, header: Header) -> float:
 def convert(
     *dumps: Dumps, to: str | Path, floor: float | None = None, config: str | Path | None = None, **options: Any
 ) -> Summary:
-    """Write the dump as one compact Parquet file, with the scores from `floor` up and the reading options baked in."""
+    """Write the dump as one compact Parquet file, with the scores from `floor` up and the reading options baked in.
+
+    If `to` ends in .json, write the detections that NMS keeps as COCO results instead.
+    """
     chosen = options_from({"nms_conf_threshold": floor, **options}, config)
-    return write_compact(open_dump(dumps, chosen), Path(to))
+    return write_converted(open_dump(dumps, chosen), Path(to))
 
 
 def refuse_overwriting(dump: Dump, path: Path) -> None:
@@ -69,17 +77,43 @@ def refuse_overwriting(dump: Dump, path: Path) -> None:
         raise SettingsError(f"{path} is being read, so it cannot be the output. Choose another name.")
 
 
-def write_compact(dump: Dump, path: Path, progress: engine.Progress | None = None) -> Summary:
+def write_converted(dump: Dump, path: Path, progress: engine.Progress | None = None) -> Summary:
     refuse_overwriting(dump, path)
     refuse_classifier(dump.header, dump.name)
+    return (_write_results if path.suffix.lower() == ".json" else _write_compact)(dump, path, progress)
+
+
+def _write_compact(dump: Dump, path: Path, progress: engine.Progress | None) -> Summary:
     floor = storage_floor(dump.options, dump.header)
     header = replace(dump.header, floor=floor)
-    collector = _Collector(floor, dump.is_baked and floor > dump.header.floor)
+    cut_at = floor if dump.is_baked and floor > dump.header.floor else None
+    collector = _Collector(everything_above(floor), partial(_from_floor, cut_at))
     with compact_file(path) as append:
-        return stream_to(dump, collector, lambda chunk: append(chunk, header), progress)
+        return _stream_to(dump, collector, lambda chunk: append(chunk, header), progress)
 
 
-def stream_to(dump: Dump, collector: Metric, take: Callable[[Any], None], progress: engine.Progress | None) -> Summary:
+def _write_results(dump: Dump, path: Path, progress: engine.Progress | None) -> Summary:
+    header = dump.header
+    if not header.has_candidates:
+        raise DumpError(f"{dump.name}: finished poses have no scores, which a COCO results file needs.")
+    chosen = NmsSettings(**settings.nms_fields(settings.with_protocol(dump.options, header), header))
+    collector = _Collector(needs_of(chosen, keypoints=True), partial(encoded_results, chosen, header))
+    with replacing(path) as partial_path, partial_path.open("wb") as file:
+        separators = chain([b""], repeat(b",\n"))
+        file.write(b"[")
+        summary = _stream_to(dump, collector, lambda items: items and file.write(next(separators) + items), progress)
+        file.write(b"]\n")
+    if header.category_ids is None:
+        summary.warnings.append(
+            "Without --targets COCO.json, category_id is the class number, and boxes are mapped to the original "
+            "image only if the dump has a letterbox. A COCO server needs both from its own file."
+        )
+    return summary
+
+
+def _stream_to(
+    dump: Dump, collector: Metric, take: Callable[[Any], object], progress: engine.Progress | None
+) -> Summary:
     """Hand what `collector` makes of each chunk to `take`, in order, with the checks of any other run."""
     checks = checks_of(dump, collector.needs.floor)
     totals = {name: metric.start() for name, metric in checks.items()}

@@ -35,7 +35,7 @@ def evaluate(*dumps: Dumps, config: str | Path | None = None, **options: Any) ->
     `dumps` are files or folders, the shards of one run. `options` are the command's flags, as keywords.
     """
     dump = open_dump(dumps, options_from(options, config))
-    return analyse(dump, applicable_metrics(dump, dump.options)).summary
+    return analyse(dump, applicable_metrics(dump)).summary
 
 
 def open_dump(dumps: Sequence[Dumps], options: Options) -> Dump:
@@ -43,14 +43,12 @@ def open_dump(dumps: Sequence[Dumps], options: Options) -> Dump:
     return Dump([location for group in groups for location in group], options)
 
 
-def applicable_metrics(dump: Dump, options: Options, keep_records: bool = False) -> dict[str, Metric]:
-    header = dump.header
-    metrics: dict[str, Metric] = {}
-    if plan.has_curves(header) or header.is_classifier:
-        metrics |= plan.curve_metrics(options, header, dump.name, keep_records)
-    if plan.has_oks(header) or header.fomo or not metrics:
-        metrics["oks"] = plan.oks_metric(options, header, dump.name, keep_records)
-    return metrics
+def built(dump: Dump, builders: Mapping[str, plan.Builder]) -> dict[str, Metric]:
+    return {section: build(dump.options, dump.header, dump.name, False) for section, build in builders.items()}
+
+
+def applicable_metrics(dump: Dump) -> dict[str, Metric]:
+    return built(dump, plan.applicable(dump.header, bool(dump.options.ap)))
 
 
 def checks_of(dump: Dump, floor: float | None, keep_records: bool = False) -> dict[str, Metric]:

@@ -11,9 +11,8 @@ from evalkit.dumps.decoder import Batch, Decoder, gather_facts
 from evalkit.dumps.facts import DATA_KEYS, STATED_KEYS, Facts, class_count_is_open, head_settings, is_fomo, stated_facts
 from evalkit.dumps.images import input_sizes
 from evalkit.dumps.shard import DEFAULT_CHUNK_BYTES
-from evalkit.engine import worker_count
 from evalkit.errors import SettingsError
-from evalkit.options import READING, RUNNING, make_options, names_in, suggestion
+from evalkit.options import READING, RUNNING, make_options, names_in, suggestion, worker_count
 
 _WORTH_A_THREAD = 3 * 2**20  # bytes; waking a thread costs about as much as reading this
 _PER_BATCH_KEYS = frozenset((*DATA_KEYS, *STATED_KEYS))

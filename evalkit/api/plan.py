@@ -1,11 +1,13 @@
 """Which metrics a dump can give, built from its header and the user's options."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from evalkit import settings
 from evalkit.binary import DEFAULT_NUM_THRESHOLDS
 from evalkit.data import Header
 from evalkit.errors import DumpError, SettingsError
+from evalkit.metrics.ap import ApMetric
 from evalkit.metrics.base import Metric
 from evalkit.metrics.binary_curves import BinaryMetric
 from evalkit.metrics.pr_curve import CurveMetric, Deployment
@@ -60,12 +62,6 @@ def binary_metric(options: Options, header: Header, name: str, keep_records: boo
     return BinaryMetric(grid, header.class_names, keep_records)
 
 
-def curve_metrics(options: Options, header: Header, name: str, keep_records: bool = False) -> dict[str, Metric]:
-    if header.is_classifier:
-        return {"binary_curves": binary_metric(options, header, name, keep_records)}
-    return {"pr_curve": curve_metric(options, header, name, keep_records)}
-
-
 def oks_metric(options: Options, header: Header, name: str, keep_records: bool = False) -> "OksMetric":
     from evalkit.metrics.oks import OksMetric  # brings in SciPy, which curves do not need
 
@@ -86,3 +82,27 @@ def oks_metric(options: Options, header: Header, name: str, keep_records: bool =
     if not is_person and settings.with_dump_settings(options, header).sigmas is None:
         notes.append(f"Each keypoint has the default sigma of {settings.DEFAULT_SIGMA}. Pass --sigmas to set your own.")
     return OksMetric(chosen, names, header.has_poses, tuple(notes), keep_records)
+
+
+def ap_metric(options: Options, header: Header, name: str, keep_records: bool = False) -> ApMetric:
+    require_targets(header, name)
+    has_poses = header.has_candidate_keypoints and header.has_target_keypoints
+    kinds = ("bbox",) * has_curves(header) + ("keypoints",) * has_poses
+    if not kinds:
+        raise DumpError(f"{name}: AP ranks detections by score, and needs their boxes or keypoints in the targets too.")
+    return ApMetric(settings.ap_settings(options, header, has_poses), header.class_names, kinds)
+
+
+Builder = Callable[[Options, Header, str, bool], Metric]
+
+
+def curves_for(header: Header) -> dict[str, Builder]:
+    return {"binary_curves": binary_metric} if header.is_classifier else {"pr_curve": curve_metric}
+
+
+def applicable(header: Header, with_ap: bool) -> dict[str, Builder]:
+    """Give what `evalkit eval` computes, by section. Where nothing applies, OKS is left to say what is missing."""
+    builders = curves_for(header) if has_curves(header) or header.is_classifier else {}
+    if has_oks(header) or header.fomo or not builders:
+        builders["oks"] = oks_metric
+    return builders | {"ap": ap_metric} if with_ap else builders

@@ -8,17 +8,23 @@ import typer
 from evalkit.cli import console
 from evalkit.cli.flags import AsJson, Config, Dumps, NoPlots, flags_of, takes
 from evalkit.cli.job import options_of, show
-from evalkit.options import READING, RUNNING, names_in
+from evalkit.errors import SettingsError
+from evalkit.options import NMS, READING, RUNNING, flag_of, names_in
 from evalkit.outputs.terminal.parts import line
 
-To = Annotated[Path, typer.Option("--to", metavar="OUT.parquet", help="The file to write.")]
+To = Annotated[
+    Path, typer.Option("--to", metavar="FILE", help="OUT.parquet for a compact dump, or OUT.json for COCO results.")
+]
 Floor = Annotated[
     str | None,
     typer.Option("--floor", "--nms-conf-threshold", metavar="X", help="Keep the scores from here up. Default 0.001."),
 ]
 
 
-@takes(flags_of(names_in(READING, RUNNING)))
+_FOR_RESULTS = ("protocol", *(name for name in names_in(NMS) if name != "nms_conf_threshold"))
+
+
+@takes(flags_of(names_in(READING, RUNNING)), flags_of(_FOR_RESULTS, rich_help_panel="NMS, for COCO results"))
 def convert(
     dumps: Dumps,
     to: To,
@@ -32,15 +38,22 @@ def convert(
 
     Reading options are baked in. Every NMS and metric option stays open.
 
+    With --to OUT.json, writes the detections that NMS keeps as COCO results instead.
+
     \b
     evalkit convert run.pt --to run.parquet
+    evalkit convert run.pt --targets test.json --protocol coco --to results.json
     """
-    from evalkit.api.conversion import write_compact
+    if to.suffix.lower() != ".json" and (unused := [name for name in _FOR_RESULTS if flags[name] is not None]):
+        raise SettingsError(
+            f"{flag_of(unused[0])} is not stored in a compact dump. Pass it when you evaluate the dump."
+        )
+    from evalkit.api.conversion import write_converted
     from evalkit.api.evaluation import open_dump
 
     dump = open_dump(dumps, options_of(flags | {"nms_conf_threshold": floor}, config))
     with console.progress_bar("Converting") as progress:
-        summary = write_compact(dump, to, progress)
+        summary = write_converted(dump, to, progress)
     show(summary, as_json, {})
     if not as_json:
         before, after = sum(source.size for source in dump.sources), to.stat().st_size

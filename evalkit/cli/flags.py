@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 from msgspec import Struct
 
-from evalkit.options import Options, flag_of
+from evalkit.options import RULE, Options, flag_of
 
 Command = TypeVar("Command", bound=Callable[..., None])
 OUTPUT = "Output"
@@ -49,7 +49,9 @@ def flags_of(
             "show_default": False,
         }
         option = typer.Option(about.extra.get("flag", flag_of(prefix + name)), **settings | overrides)
-        annotation = Annotated[bool | None, option] if is_switch else Annotated[str | None, option]
+        annotation: Any = Annotated[bool | None, option] if is_switch else Annotated[str | None, option]
+        if settings["metavar"] == RULE:
+            annotation = Annotated[list[str] | None, option]
         parameters.append(
             inspect.Parameter(prefix + name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
         )

@@ -20,12 +20,14 @@ if TYPE_CHECKING:
     from evalkit.dumps.dump import Dump
     from evalkit.metrics.base import Metric
 
-_LISTS = ("confidence_thresholds", "sigmas", "classes")
+_LISTS = ("confidence_thresholds", "sigmas", "classes", "nms_iou_thresholds", "detection_caps")
 
 
 def with_lists(flags: Mapping[str, Any]) -> dict[str, Any]:
     def parsed(name: str, value: Any) -> Any:
-        return [item.strip() for item in value.split(",")] if name in _LISTS and value is not None else value
+        if name in _LISTS and value is not None:
+            return [item.strip() for item in value.split(",")]
+        return None if value in ([], ()) else value
 
     return {name: parsed(name, value) for name, value in flags.items()}
 
@@ -52,9 +54,16 @@ def show(summary: Summary, as_json: bool, written: Mapping[Path, bytes]) -> None
     console.warn(summary.warnings)
 
 
-def publish(summary: Summary, file_name: str, folder: Path, painter: Painter, as_json: bool, **more: bytes) -> None:
+def publish(
+    summary: Summary,
+    file_name: str,
+    folder: Path,
+    painter: Painter,
+    as_json: bool,
+    more: Callable[[], Mapping[str, bytes]] = dict,
+) -> None:
     painter.begin(summary)
-    files = {file_name: summary_bytes(summary), **more}
+    files = {file_name: summary_bytes(summary), **more()}
     if summary.pr_curve:
         files["thresholds.csv"] = thresholds_bytes(summary.pr_curve)
     written = {folder / name: data for name, data in (files | painter.finish()).items()}

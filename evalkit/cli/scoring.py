@@ -5,7 +5,7 @@ from typing import Any
 from evalkit.cli.flags import AsJson, Config, Dumps, NoPlots, Out, flags_of, takes
 from evalkit.cli.job import options_of, score
 from evalkit.cli.logging_flags import LOGGING_FLAGS, take_logging
-from evalkit.options import CURVES, NMS, POSES, READING, RUNNING, THRESHOLDS, Options, layered, names_in
+from evalkit.options import AP, CURVES, NMS, POSES, READING, RUNNING, THRESHOLDS, Options, layered, names_in
 
 
 @takes(flags_of(names_in(THRESHOLDS) + names_in(CURVES) + names_in(NMS) + names_in(READING, RUNNING)), LOGGING_FLAGS)
@@ -19,7 +19,8 @@ def pr_curve(
 ) -> None:
     """Precision, recall and F1 at every confidence, and the threshold to ship.
 
-    Runs NMS on the dump's candidates and matches what is left to the targets.
+    Runs NMS on the candidates and matches what is left to the targets. A classifier gets a curve for each class.
+
     Writes pr_curve.json, curves.png, f1.png and thresholds.csv.
 
     \b
@@ -29,9 +30,9 @@ def pr_curve(
     """
 
     def choose(dump: Any) -> Any:
-        from evalkit.api.plan import curve_metrics
+        from evalkit.api import evaluation, plan
 
-        return curve_metrics(dump.options, dump.header, dump.name)
+        return evaluation.built(dump, plan.curves_for(dump.header))
 
     logging = take_logging(flags)
     score(dumps, options_of(flags, config), choose, "pr_curve.json", out, as_json, no_plots, logging)
@@ -49,7 +50,9 @@ def oks(
     """Object keypoint similarity: how close the poses are to their targets.
 
     Uses the dump's finished poses if it has them, and otherwise runs NMS on its candidates.
+
     `oks` averages over pairs, so it cannot see a missed person; `oks_per_target` can.
+
     Writes oks.json and oks.png.
 
     \b
@@ -69,7 +72,9 @@ def oks(
 
 
 @takes(
-    flags_of(names_in(THRESHOLDS) + names_in(CURVES) + names_in(POSES) + names_in(NMS) + names_in(READING, RUNNING)),
+    flags_of(
+        names_in(THRESHOLDS) + names_in(CURVES) + names_in(POSES, AP) + names_in(NMS) + names_in(READING, RUNNING)
+    ),
     LOGGING_FLAGS,
 )
 def evaluate(
@@ -93,7 +98,7 @@ def evaluate(
     def choose(dump: Any) -> Any:
         from evalkit.api.evaluation import applicable_metrics
 
-        return applicable_metrics(dump, dump.options)
+        return applicable_metrics(dump)
 
     logging = take_logging(flags)
     score(dumps, options_of(flags, config), choose, "summary.json", out, as_json, no_plots, logging)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from evalkit.data import Array, Float32Array, Images
-from evalkit.dumps.layouts import BoxFormat
 from evalkit.errors import DumpError, first_line
 
 # NumPy has no bfloat16, so such a tensor travels as its bits, under a type that nothing else has.
@@ -94,34 +93,9 @@ def is_index(values: Array, count: int) -> Array:
     return (values >= 0) & (values < count) & (values == np.floor(values))
 
 
-def to_corners(boxes: Array, box_format: BoxFormat) -> Array:
-    """Give `[N, 4]` boxes as xyxy, in a new array unless they are already."""
-    if box_format == "xyxy":
-        return boxes
-    corners = np.empty(boxes.shape, boxes.dtype)
-    with np.errstate(over="ignore", invalid="ignore"):
-        for axis in (0, 1):  # whole columns: NumPy is slow on rows of two
-            start, size = boxes[:, axis], boxes[:, axis + 2]
-            reach = size if box_format == "xywh" else size / 2
-            corners[:, axis] = start if box_format == "xywh" else start - reach
-            corners[:, axis + 2] = start + reach
-    return corners
-
-
 def keypoint_triples(values: Array, n_keypoints: int) -> Array:
     """Give `[N, K, 3]` from rows of x, y and perhaps more for each keypoint. A missing third value is 1."""
     per_keypoint = values.reshape(len(values), n_keypoints, -1) if values.size else values.reshape(0, n_keypoints, 3)
     if per_keypoint.shape[2] == 2:
         return np.concatenate([per_keypoint, np.ones_like(per_keypoint[..., :1])], axis=2)
     return np.ascontiguousarray(per_keypoint[..., :3])
-
-
-def from_corners(boxes: Array, box_format: BoxFormat) -> Array:
-    if box_format == "xyxy":
-        return boxes
-    values = np.empty(boxes.shape, boxes.dtype)
-    for axis in (0, 1):
-        low, high = boxes[:, axis], boxes[:, axis + 2]
-        values[:, axis] = low if box_format == "xywh" else (low + high) / 2
-        values[:, axis + 2] = high - low
-    return values

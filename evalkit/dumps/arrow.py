@@ -44,9 +44,10 @@ def first_null(array: Any) -> int | None:
     return int(np.argmax(numbers(array.is_null()))) if array.null_count else None
 
 
-def to_arrow(values: Array) -> Any:
+def to_arrow(values: Array, is_valid: Array | None = None) -> Any:
     flat = np.ascontiguousarray(values).reshape(-1)
-    return pa.Array.from_buffers(pa.from_numpy_dtype(flat.dtype), len(flat), [None, pa.py_buffer(flat)])
+    validity = None if is_valid is None else pa.py_buffer(np.packbits(is_valid, bitorder="little"))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(flat.dtype), len(flat), [validity, pa.py_buffer(flat)])
 
 
 def nest(values: Array, offsets: Int64Array) -> Any:
@@ -59,3 +60,9 @@ def texts(items: list[str]) -> Any:
     encoded = [item.encode(errors="backslashreplace") for item in items]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
     return pa.LargeStringArray.from_buffers(len(items), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
+def labels_array(labels: list[Any]) -> Any:
+    """Store ids as integers if all of them fit, and otherwise as text."""
+    fits = all(type(label) is int and abs(label) < 2**63 for label in labels)
+    return to_arrow(np.array(labels, np.int64)) if fits else texts(list(map(str, labels)))

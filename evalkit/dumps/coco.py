@@ -14,9 +14,10 @@ from msgspec import Meta, Struct
 
 from evalkit import limits
 from evalkit.data import Array, Float64Array, ImageId, Int32Array, Int64Array, Targets
-from evalkit.dumps.arrays import first_false, to_corners, to_float32, whole_number
+from evalkit.dumps.arrays import first_false, to_float32, whole_number
 from evalkit.dumps.sources import FORMATS, Source, locate
 from evalkit.errors import DumpError, SettingsError, first_line
+from evalkit.geometry import to_corners
 from evalkit.options import Options, flag_of
 
 COCO_OPTIONS = ("resize", "category_ids", "subset")
@@ -51,7 +52,7 @@ class Category(Struct):
 class _File(Struct):
     images: list[_Image]
     categories: list[Category]
-    annotations: list[_Annotation]
+    annotations: list[_Annotation] = []  # a test set has none
 
 
 @dataclass(frozen=True, eq=False)

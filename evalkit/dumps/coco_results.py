@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from evalkit import limits
 from evalkit.data import Candidates, Chunk, Float64Array, FurtherScores, Header, ImageId, Images, Needs, counts_of
-from evalkit.dumps.arrays import first_false, to_corners, to_float32
+from evalkit.dumps.arrays import first_false, to_float32
 from evalkit.dumps.batches import even_parts
 from evalkit.dumps.coco import CocoFile, by_image, float_rows, positions_in, read_json, record_place
 from evalkit.dumps.decoder import Decoder
@@ -17,6 +17,7 @@ from evalkit.dumps.select import check_geometry
 from evalkit.dumps.shard import Piece, Shard
 from evalkit.dumps.targets import no_targets
 from evalkit.errors import DumpError
+from evalkit.geometry import to_corners
 
 _WORKING_BYTES_PER_DETECTION = 512
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evalkit.data import Chunk, Header, Needs, counts_of
-from evalkit.dumps.arrow import nest, texts, to_arrow
+from evalkit.dumps.arrow import labels_array, nest
 from evalkit.dumps.compact_format import COLUMNS, LABEL_COLUMNS, METADATA_KEY, encode_header
 from evalkit.dumps.sources import FORMATS
 from evalkit.errors import DumpError, SettingsError
@@ -94,8 +94,7 @@ def _records(chunk: Chunk) -> Any:
     arrays = {}
     for name, field in LABEL_COLUMNS.items():
         if (labels := getattr(chunk.images, field)) is not None:
-            fits = all(type(label) is int and abs(label) < 2**63 for label in labels)
-            arrays[name] = to_arrow(np.array(labels, np.int64)) if fits else texts(list(map(str, labels)))
+            arrays[name] = labels_array(labels)
     parts: dict[str, Any] = {name: getattr(chunk, name) for name in ("images", "targets", "candidates", "poses")}
     offsets = {name: getattr(part, "offsets", np.arange(len(chunk) + 1)) for name, part in parts.items()}
     parts["further"] = getattr(chunk.candidates, "further", None)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from evalkit.data import Float32Array, Header, Images, Targets, offsets_of
-from evalkit.dumps.arrays import floats, keypoint_triples, table, to_corners
+from evalkit.dumps.arrays import floats, keypoint_triples, table
 from evalkit.dumps.facts import RawBatch
 from evalkit.dumps.select import Rows
 from evalkit.dumps.targets import checked_targets, crowd_flags
 from evalkit.errors import DumpError
+from evalkit.geometry import to_corners
 from evalkit.options import Options
 
 _FORMATS = ("xyxy", "xywh", "cxcywh")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
+from evalkit.geometry import BoxFormat
 
 
 @dataclass(frozen=True)

@@ -22,9 +22,10 @@ from evalkit.data import (
     owner_of,
     owners_of,
 )
-from evalkit.dumps.arrays import BFLOAT16, first_false, is_index, keypoint_triples, to_corners, to_float32
+from evalkit.dumps.arrays import BFLOAT16, first_false, is_index, keypoint_triples, to_float32
 from evalkit.dumps.layouts import LAYOUT_HINT, LAYOUTS
 from evalkit.errors import DumpError
+from evalkit.geometry import to_corners
 from evalkit.kernels.select import Scale, gather, screen_planes, screen_rows
 from evalkit.postprocess import least_score
 

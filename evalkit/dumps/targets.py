@@ -6,10 +6,11 @@ import numpy as np
 
 from evalkit import limits
 from evalkit.data import Array, Float32Array, Header, Images, Int64Array, Targets, counts_of, owner_of
-from evalkit.dumps.arrays import first_false, floats, is_index, table, to_corners
+from evalkit.dumps.arrays import first_false, floats, is_index, table
 from evalkit.dumps.facts import RawBatch
 from evalkit.dumps.select import scale_to_pixels
 from evalkit.errors import DumpError
+from evalkit.geometry import to_corners
 from evalkit.options import Options
 
 # A normalised box may poke over the edge, but not by the width of the image.

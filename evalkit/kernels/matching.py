@@ -1,7 +1,5 @@
 """Greedy matching of detections to targets."""
 
-from typing import Any
-
 from evalkit.kernels.compiler import Array, kernel
 
 
@@ -10,7 +8,7 @@ def match_greedily(
     pair_rows: Array,
     pair_targets: Array,
     pair_overlaps: Array,
-    threshold: Any,
+    thresholds: Array,
     ignored: Array,
     crowd: Array,
     last_on_tie: bool,
@@ -19,27 +17,31 @@ def match_greedily(
 ) -> None:
     """Give each detection, in the order of the pairs, the free target that it overlaps most.
 
-    An `ignored` target is the last resort, and a `crowd` region stays free. `taken` starts all False,
-    and `matches` keeps its value for a detection without a target.
+    This is done for each of `thresholds` `[H]` and each set of `ignored` `[targets, S]`, into `matches`
+    `[detections, S, H]`, which keeps its value where there is none. An ignored target is the last resort, and a
+    `crowd` region stays free. `taken` `[targets, S, H]` starts all False.
     """
-    pair = 0
-    while pair < len(pair_rows):
-        row = pair_rows[pair]
-        best = -1
-        best_overlap = threshold
-        while pair < len(pair_rows) and pair_rows[pair] == row:
-            target, value = pair_targets[pair], pair_overlaps[pair]
-            pair += 1
-            if value < threshold or taken[target]:
-                continue
-            if best < 0:
-                better = True
-            elif ignored[target] != ignored[best]:
-                better = ignored[best]
-            else:
-                better = value > best_overlap or (last_on_tie and value == best_overlap)
-            if better:
-                best, best_overlap = target, value
-        if best >= 0:
-            matches[row] = best
-            taken[best] = not crowd[best]
+    stop = 0
+    while stop < len(pair_rows):
+        start, row = stop, pair_rows[stop]
+        while stop < len(pair_rows) and pair_rows[stop] == row:
+            stop += 1
+        for level in range(len(thresholds)):
+            for view in range(ignored.shape[1]):
+                best = -1
+                best_overlap = thresholds[level]
+                for pair in range(start, stop):
+                    target, value = pair_targets[pair], pair_overlaps[pair]
+                    if value < thresholds[level] or taken[target, view, level]:
+                        continue
+                    if best < 0:
+                        better = True
+                    elif ignored[target, view] != ignored[best, view]:
+                        better = ignored[best, view]
+                    else:
+                        better = value > best_overlap or (last_on_tie and value == best_overlap)
+                    if better:
+                        best, best_overlap = target, value
+                if best >= 0:
+                    matches[row, view, level] = best
+                    taken[best, view, level] = not crowd[best]

@@ -1,17 +1,18 @@
 """How many images and targets a run has, and a digest that tells whether two runs have the same ones."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evalkit.data import Array, Chunk, Float64Array, Images, Int64Array, Needs, owners_of, segment_sums
+from evalkit.data import Array, Chunk, Float64Array, Images, Int64Array, Needs, counts_of, owners_of, segment_sums
 from evalkit.metrics.base import State, fixed_point, totals
 from evalkit.results import DumpFacts, TargetsSketch
 
 _GRAIN = 2**16
 _OFF_ROUND_NUMBERS = 0.381966  # keeps the steps of the rounding away from the values that people write
-_SKETCH_UNIT = 2**24
+SKETCH_UNIT = 2**24
 _FAR = 1e6
 
 
@@ -27,13 +28,13 @@ def _row_hashes(table: Int64Array) -> Int64Array:
     return mixed(table @ (mixed(np.arange(table.shape[1])) | 1))
 
 
-@dataclass(frozen=True)
-class Fingerprints:
+class Fingerprints(NamedTuple):
     """Hashes of each image's targets, whatever their order."""
 
     exact: Int64Array  # [B]
     labels: Int64Array  # [B], without the coordinates
     sketches: Int64Array  # [B, 2, 6]: signed sums of coordinates, normalised and in the original's pixels
+    n_targets: Int64Array
 
 
 def fingerprints(chunk: Chunk) -> Fingerprints:
@@ -44,7 +45,7 @@ def fingerprints(chunk: Chunk) -> Fingerprints:
             np.ones(len(examples), np.float32) if examples.weights is None else examples.weights.astype(np.float32)
         )
         hashes = _row_hashes(np.column_stack([examples.labels, weights.view(np.int32)]).astype(np.int64))
-        return Fingerprints(hashes, hashes, np.zeros((len(examples), 0, 6), np.int64))
+        return Fingerprints(hashes, hashes, np.zeros((len(examples), 2, 0), np.int64), counts_of(examples.offsets))
     targets, images = chunk.targets, chunk.images
     owners = owners_of(targets.offsets)
     keypoints = np.empty((len(targets), 0, 3)) if targets.keypoints is None else targets.keypoints
@@ -70,8 +71,10 @@ def fingerprints(chunk: Chunk) -> Fingerprints:
     )
     features = np.concatenate([frames[:, :, 0], frames[:, :, 1], mean_keypoint], axis=2).swapaxes(0, 1)
     running = np.zeros((len(targets) + 1, 2, 6), np.int64)
-    np.cumsum(fixed_point(features, _SKETCH_UNIT) * signs[:, None, None], axis=0, out=running[1:])
-    chunk.memo["fingerprints"] = Fingerprints(exact, labels, np.diff(running[targets.offsets], axis=0))
+    np.cumsum(fixed_point(features, SKETCH_UNIT) * signs[:, None, None], axis=0, out=running[1:])
+    chunk.memo["fingerprints"] = Fingerprints(
+        exact, labels, np.diff(running[targets.offsets], axis=0), counts_of(targets.offsets)
+    )
     return chunk.memo["fingerprints"]
 
 
@@ -111,7 +114,7 @@ class Census:
 
     def compute(self, state: CensusState, warnings: list[str]) -> DumpFacts:
         exact, labels = (f"{digest:016x}" for digest in state.digests.view(np.uint64).tolist())
-        normalized, pixels = (state.sketch / _SKETCH_UNIT).tolist()
+        normalized, pixels = (state.sketch / SKETCH_UNIT).tolist()
         return DumpFacts(
             files=self.files,
             n_images=state.n_images,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evalkit.data import Array, BoolArray, Chunk, Detections, Int64Array, Targets, box_areas
+from evalkit.data import Array, BoolArray, Chunk, Detections, Int32Array, Int64Array, Targets, box_areas
 from evalkit.kernels.matching import match_greedily
 from evalkit.kernels.overlap import overlapping_pairs
 from evalkit.postprocess import detections, only_classes
@@ -24,8 +24,12 @@ class Boxes(NamedTuple):
 
     @classmethod
     def of(cls, part: Any) -> "Boxes":
+        return cls.from_corners(part.offsets, part.boxes, part.classes)
+
+    @classmethod
+    def from_corners(cls, offsets: Int64Array, corners: Array, classes: Array) -> "Boxes":
         with np.errstate(over="ignore", invalid="ignore"):
-            return cls(part.offsets, part.boxes, box_areas(part.boxes), part.classes)
+            return cls(offsets, corners, box_areas(corners), classes)
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,9 @@ class Pairs:
     rows: Int64Array
     targets: Int64Array
     overlaps: Array
+
+    def where(self, keep: BoolArray) -> "Pairs":
+        return Pairs(self.rows[keep], self.targets[keep], self.overlaps[keep])
 
 
 def box_pairs(found: Boxes, wanted: Boxes, crowd: BoolArray, least: float, any_class: bool = False) -> Pairs:
@@ -48,22 +55,27 @@ def box_pairs(found: Boxes, wanted: Boxes, crowd: BoolArray, least: float, any_c
         room = count
 
 
-def match(
-    pairs: Pairs, n_rows: int, threshold: float, ignored: BoolArray, crowd: BoolArray, last_on_tie: bool = False
-) -> Int64Array:
-    """Give each detection's target, or `UNMATCHED`."""
-    matches = np.full(n_rows, UNMATCHED, np.int64)
-    least = pairs.overlaps.dtype.type(threshold)
-    taken = np.zeros(len(crowd), np.bool_)
-    match_greedily(pairs.rows, pairs.targets, pairs.overlaps, least, ignored, crowd, last_on_tie, taken, matches)
+def match_all(
+    pairs: Pairs, n_rows: int, thresholds: Any, ignored: BoolArray, crowd: BoolArray, last_on_tie: bool
+) -> Int32Array:
+    """Give each detection's target, or `UNMATCHED`, `[D, S, H]` for `ignored` `[T, S]` and `thresholds` `[H]`."""
+    levels = np.array(thresholds, pairs.overlaps.dtype)
+    matches = np.full((n_rows, ignored.shape[1], len(levels)), UNMATCHED, np.int32)
+    taken = np.zeros((*ignored.shape, len(levels)), np.bool_)
+    match_greedily(pairs.rows, pairs.targets, pairs.overlaps, levels, ignored, crowd, last_on_tie, taken, matches)
     return matches
+
+
+def match(pairs: Pairs, n_rows: int, threshold: float, crowd: BoolArray) -> Int32Array:
+    """Match as the curves do: one threshold, only crowd regions ignored, and the first target on a tie."""
+    return match_all(pairs, n_rows, [threshold], crowd.reshape(-1, 1), crowd, last_on_tie=False).reshape(-1)
 
 
 @dataclass(frozen=True)
 class Outcomes:
     detections: Detections
     targets: Targets
-    matches: Int64Array
+    matches: Int32Array
     is_true: BoolArray
     is_false: BoolArray  # a detection on a crowd region is neither
 
@@ -74,7 +86,7 @@ def outcomes(chunk: Chunk, settings: MatchSettings) -> Outcomes:
     found, targets = detections(chunk, settings), chunk.targets
     threshold = settings.matching_iou_threshold
     pairs = box_pairs(Boxes.of(found), Boxes.of(targets), targets.crowd, threshold)
-    matches = match(pairs, len(found.scores), threshold, targets.crowd, targets.crowd)
+    matches = match(pairs, len(found.scores), threshold, targets.crowd)
     is_false = matches == UNMATCHED
     is_true = ~is_false
     if targets.crowd.any():

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from evalkit.rates import ENOUGH_TARGETS
 from evalkit.results import BinaryCurve, PrCurve
-
-ENOUGH_TARGETS = 10  # with fewer, one object moves a class's recall by over 0.1
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Summaries as JSON, and back."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,15 @@ def _indented(value: Any, newline: bytes) -> bytes:
 def _encode(value: Any) -> bytes:
     # A file name that is not valid UTF-8 holds surrogates, which JSON cannot.
     return msgspec.json.encode(value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value)
+
+
+def is_summary(path: str | Path) -> bool:
+    """Tell a summary, which is an object, from COCO results, which are a list and count as a dump."""
+    if not str(path).lower().endswith(".json"):
+        return False
+    with suppress(OSError), Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+        return not file.read(4096).lstrip().startswith("[")
+    return True
 
 
 def read_summary(path: str | Path) -> Summary:

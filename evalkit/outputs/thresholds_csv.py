@@ -55,7 +55,7 @@ def thresholds_bytes(curve: PrCurve) -> bytes:
     return text.getvalue().encode()
 
 
-def read_class_thresholds(path: str, class_names: tuple[str, ...]) -> tuple[float, ...]:
+def read_class_thresholds(path: str, class_names: tuple[str, ...], allow_others: bool = False) -> tuple[float, ...]:
     """Give each class's confidence. A class with an empty cell, or no row, takes the pooled row's."""
     known = {spell(name): name for spell in (_loosely, str, _as_text) for name in class_names}
     found: dict[str | None, float] = {}
@@ -67,6 +67,8 @@ def read_class_thresholds(path: str, class_names: tuple[str, ...]) -> tuple[floa
             continue
         is_pooled = name == _POOLED and (name not in known or not row.get("class_id", "0").strip())
         if not is_pooled and name not in known:
+            if allow_others:
+                continue
             raise SettingsError(f"{path}, line {line}: the dump has no class {name!r}.{suggestion(name, class_names)}")
         if (key := None if is_pooled else known[name]) in found:
             raise SettingsError(f"{path}, line {line}: {name!r} has a second row.")

@@ -36,16 +36,22 @@ def label(axes: Axes, title: str, x: str = "", y: str = "", grid: Any = "both") 
     axes.set_axisbelow(True)
 
 
+def name_rows(axes: Axes, names: Sequence[str]) -> int:
+    """Label the rows from the top down, and give the font size that fits."""
+    size = 9 if len(names) <= 20 else 7
+    axes.set_yticks(range(len(names)), [shortened(name, 20) for name in names], parse_math=False, fontsize=size)
+    axes.tick_params(axis="y", length=0)
+    axes.set_ylim(max(len(names), 4) - 0.5, -0.5)
+    return size
+
+
 def named_bars(
     axes: Axes, names: Sequence[str], values: Sequence[float], notes: Sequence[str], colour: Any = BLUE
 ) -> None:
     """Draw one bar a name, from the top down, with a note at its end."""
     places = range(len(names))
     axes.barh(places, values, color=colour, height=0.7)
-    size = 9 if len(names) <= 20 else 7
-    axes.set_yticks(places, [shortened(name, 20) for name in names], parse_math=False, fontsize=size)
-    axes.tick_params(axis="y", length=0)
-    axes.set_ylim(max(len(names), 4) - 0.5, -0.5)
+    size = name_rows(axes, names)
     for place, value, note in zip(places, values, notes, strict=True):
         axes.text(value, place, f" {note}", va="center", fontsize=size - 1, color=GREY)
 

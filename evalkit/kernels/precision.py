@@ -1,0 +1,72 @@
+"""COCO's interpolated precision."""
+
+import numpy as np
+
+from evalkit.kernels.compiler import Array, kernel
+
+FALSE, TRUE, IGNORED = range(3)
+_SPACING = float(np.spacing(1))
+
+
+@kernel
+def ranks_within_class(offsets: Array, classes: Array, seen: Array, ranks: Array) -> None:
+    """Number each image's detections of each class from 0, up to 255. `seen` `[C]` starts at zero."""
+    for image in range(len(offsets) - 1):
+        for row in range(offsets[image], offsets[image + 1]):
+            ranks[row] = min(seen[classes[row]], 255)
+            seen[classes[row]] += 1
+        for row in range(offsets[image], offsets[image + 1]):
+            seen[classes[row]] = 0
+
+
+@kernel
+def accumulate_precision(
+    offsets: Array,
+    ranks: Array,
+    size_bits: Array,
+    contenders: Array,
+    outcomes: Array,
+    images: Array,
+    draws: Array,
+    n_targets: Array,
+    size: int,
+    most: int,
+    recall_grid: Array,
+    running: Array,
+    precision: Array,
+    recall: Array,
+) -> None:
+    """Fill `precision` `[C, H, R]` and `recall` `[C, H]`, both zero on entry, for one object `size` and cap `most`.
+
+    Each class's detections lie between `offsets`, best first. Only contenders, which overlap a target, have a row
+    in `outcomes` `[., sizes, H]`; the others are false wherever their size counts. If `draws` is not empty, a
+    detection counts as often as its image was drawn. `running` `[3, H]` is scratch space.
+    """
+    n_levels = outcomes.shape[2]
+    for label in range(len(offsets) - 1):
+        if n_targets[label] == 0:
+            continue
+        for level in range(n_levels):
+            running[0, level] = running[1, level] = running[2, level] = 0
+        always_false = 0
+        for row in range(offsets[label], offsets[label + 1]):
+            weight = (draws[np.uint32(images[row])] if len(draws) else 1) * (ranks[row] < most)
+            if contenders[row] < 0:
+                always_false += weight * ((size_bits[row] >> size) & 1)
+                continue
+            for level in range(n_levels if weight else 0):
+                outcome = outcomes[contenders[row], size, level]
+                running[FALSE, level] += weight * (outcome == FALSE)
+                if outcome == TRUE:
+                    # Precision peaks only at a true positive, so the grid point that it last reaches takes it.
+                    running[TRUE, level] += weight
+                    found, point = running[TRUE, level], running[2, level]
+                    recall[label, level] = found / n_targets[label]
+                    while point + 1 < len(recall_grid) and recall_grid[point + 1] <= recall[label, level]:
+                        point += 1
+                    running[2, level] = point
+                    value = found / (found + running[FALSE, level] + always_false + _SPACING)
+                    precision[label, level, point] = max(precision[label, level, point], value)
+        for level in range(n_levels):
+            for point in range(running[2, level] - 1, -1, -1):
+                precision[label, level, point] = max(precision[label, level, point], precision[label, level, point + 1])
