@@ -8,10 +8,15 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from evalkit.api.conversion import convert as convert
     from evalkit.api.evaluation import evaluate as evaluate
+    from evalkit.api.gating import compare as compare
     from evalkit.api.object_keypoint_similarity import ObjectKeypointSimilarity as ObjectKeypointSimilarity
     from evalkit.api.precision_recall_curve import PrecisionRecallCurve as PrecisionRecallCurve
+    from evalkit.api.report import report as report
     from evalkit.api.runs import Run as Run
     from evalkit.api.runs import init as init
+    from evalkit.api.studies import average_precision as average_precision
+    from evalkit.api.studies import explain as explain
+    from evalkit.api.studies import sweep as sweep
     from evalkit.api.writer import DumpWriter as DumpWriter
     from evalkit.errors import ComparisonError as ComparisonError
     from evalkit.errors import DumpError as DumpError
@@ -30,10 +35,15 @@ _HOMES = {
     "PrecisionRecallCurve": "api.precision_recall_curve",
     "Run": "api.runs",
     "SettingsError": "errors",
+    "average_precision": "api.studies",
+    "compare": "api.gating",
     "convert": "api.conversion",
     "evaluate": "api.evaluation",
+    "explain": "api.studies",
     "init": "api.runs",
     "read_summary": "outputs.summary_json",
+    "report": "api.report",
+    "sweep": "api.studies",
 }
 __all__ = list(_HOMES)
 

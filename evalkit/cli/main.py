@@ -13,7 +13,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from evalkit import __version__
-from evalkit.cli import console, convert, inspect, painter, scoring
+from evalkit.cli import console, convert, gate, inspect, painter, report, scoring, studies
 from evalkit.errors import EvalkitError
 
 BAD_INPUT, CRASHED = 2, 3
@@ -79,11 +79,16 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "pr-curve": scoring.pr_curve,
     "oks": scoring.oks,
     "eval": scoring.evaluate,
+    "gate": gate.gate,
+    "ap": studies.ap,
+    "sweep": studies.sweep,
+    "explain": studies.explain,
+    "report": report.report,
     "inspect": inspect.inspect,
     "convert": convert.convert,
 }
 for _name, _command in _COMMANDS.items():
-    app.command(_name)(_guarded(_command))
+    app.command(_name, cls=gate.GateCommand if _command is gate.gate else None)(_guarded(_command))
 
 
 def run(arguments: Sequence[str] | None = None) -> int:
