@@ -12,13 +12,14 @@ from typing import Any
 
 import numpy as np
 
+from evalkit.cluster import cluster_executor
 from evalkit.data import Chunk, ImageId, Images, Needs
 from evalkit.dumps.decoder import Decoder
 from evalkit.dumps.dump import Dump
 from evalkit.dumps.ledger import Ledger
 from evalkit.dumps.shard import Piece
 from evalkit.metrics.base import Metric
-from evalkit.options import Options, worker_count
+from evalkit.options import worker_count
 
 States = dict[str, Any]
 Progress = Callable[[float, int], None]  # the share of the files that is done, and the images so far
@@ -72,13 +73,20 @@ def measure(chunks: Iterable[Chunk], metrics: Mapping[str, Metric], skipped: lis
     return measured
 
 
-def _measure_piece(piece: Piece, decoder: Decoder, metrics: Mapping[str, Metric], skipped: Any = None) -> Measured:
-    return measure(piece.read(decoder, needs_of_all(metrics)), metrics, skipped)
+class _Task:
+    """Reads and measures a piece. It is no dataclass, which Dask would search field by field for tasks of its own."""
+
+    def __init__(
+        self, piece: Piece, decoder: Decoder, metrics: Mapping[str, Metric], skipped: list[list[int]] | None
+    ) -> None:
+        self.piece, self.decoder, self.metrics, self.skipped = piece, decoder, metrics, skipped
+
+    def __call__(self) -> Measured:
+        return measure(self.piece.read(self.decoder, needs_of_all(self.metrics)), self.metrics, self.skipped)
 
 
 @contextmanager
-def _executor(options: Options) -> Iterator[tuple[Executor, int]]:
-    workers = worker_count(options)
+def _thread_executor(workers: int) -> Iterator[tuple[Executor, int]]:
     pool = ThreadPoolExecutor(workers, "evalkit")
     try:
         yield pool, workers
@@ -94,17 +102,22 @@ def stream(
     pieces = dump.pieces(needs_of_all(metrics))
     total_bytes, done_bytes = max(sum(source.size for source in dump.sources), 1), 0.0
     in_flight: deque[tuple[Piece, Future[Measured]]] = deque()
-    with _executor(dump.options) as (executor, workers):
+    address = dump.options.scheduler
+    with cluster_executor(address) if address else _thread_executor(worker_count(dump.options)) as (executor, workers):
+
+        def submit(piece: Piece, skipped: list[list[int]] | None = None) -> Future[Measured]:
+            return executor.submit(_Task(piece, dump.decoder, metrics, skipped))
+
         while True:
             for piece in islice(pieces, _PIECES_PER_WORKER * workers - len(in_flight)):
-                in_flight.append((piece, executor.submit(_measure_piece, piece, dump.decoder, metrics)))
+                in_flight.append((piece, submit(piece)))
             if not in_flight:
                 break
             piece, future = in_flight.popleft()
             measured = future.result()
             # Duplicates are rare, so a piece that has some is simply measured again without them.
             if any(repeats := ledger.repeats(measured.images)):
-                measured = executor.submit(_measure_piece, piece, dump.decoder, metrics, repeats).result()
+                measured = submit(piece, repeats).result()
             ledger.enter(measured.images, measured.unlisted)
             done_bytes += piece.file_bytes
             if progress is not None:

@@ -186,6 +186,10 @@ class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     workers: Annotated[
         Annotated[int, Meta(ge=1, le=1024)] | None, about(RUNNING, "Threads to use. Default: one for each core.")
     ] = None
+    scheduler: Annotated[
+        str | None,
+        about(RUNNING, "Run on this Dask cluster, whose workers read the files themselves.", metavar="ADDRESS"),
+    ] = None
     chunk_bytes: Annotated[
         Annotated[int, Meta(ge=1)] | None, about(RUNNING, "How much input a thread holds at once. Default 32 MiB.")
     ] = None

@@ -8,11 +8,12 @@ from evalkit.data import Chunk, Header, Needs
 from evalkit.dumps.batches import even_parts, image_bytes
 from evalkit.dumps.coco import coco_of
 from evalkit.dumps.decoder import Batch, Decoder, gather_facts
+from evalkit.dumps.device import is_on_device
 from evalkit.dumps.facts import DATA_KEYS, STATED_KEYS, Facts, class_count_is_open, head_settings, is_fomo, stated_facts
 from evalkit.dumps.images import input_sizes
 from evalkit.dumps.shard import DEFAULT_CHUNK_BYTES
 from evalkit.errors import SettingsError
-from evalkit.options import READING, RUNNING, make_options, names_in, suggestion, worker_count
+from evalkit.options import READING, make_options, names_in, suggestion, worker_count
 
 _WORTH_A_THREAD = 3 * 2**20  # bytes; waking a thread costs about as much as reading this
 _PER_BATCH_KEYS = frozenset((*DATA_KEYS, *STATED_KEYS))
@@ -36,7 +37,7 @@ class Feed:
         self.name = name
         given = {key: value for key, value in keywords.items() if value is not None}
         constant = (*STATED_KEYS, "original_in_shape", "letterbox")
-        allowed = {*constant, *names_in(READING, RUNNING), *option_names}
+        allowed = {*constant, *names_in(READING), "workers", "chunk_bytes", *option_names}
         if unknown := [key for key in given if key not in allowed]:
             raise SettingsError(f"{name} has no parameter {unknown[0]!r}.{suggestion(unknown[0], allowed)}")
         self.options = make_options({key: value for key, value in given.items() if key not in constant})
@@ -80,11 +81,10 @@ class Feed:
         def decode(start: int, stop: int) -> list[Chunk]:
             return [batch.chunk(start + a, start + b, needs) for a, b in even_parts(stop - start, per_chunk)]
 
-        return [
-            chunk
-            for part in in_parts(decode, count, min(self.workers, count * size // _WORTH_A_THREAD))
-            for chunk in part
-        ]
+        n_threads = min(self.workers, count * size // _WORTH_A_THREAD)
+        if n_threads > 1 and any(map(is_on_device, batch.raw.values())):
+            n_threads = 1  # only the caller's thread is on the CUDA stream that made the tensors
+        return [chunk for part in in_parts(decode, count, n_threads) for chunk in part]
 
     def provisional_header(self) -> Header:
         """Give what is known before any batch: enough to check the settings, and to compute on nothing."""

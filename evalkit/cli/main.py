@@ -96,6 +96,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
         app(arguments, prog_name="evalkit")
     except SystemExit as stop:
         return int(stop.code or 0)
+    except Exception:  # Python's own exit code for this is 1
+        traceback.print_exc()
+        return CRASHED
     return 0
 
 

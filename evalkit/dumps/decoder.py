@@ -146,5 +146,5 @@ class Batch:
         if "predictions" in self.raw:
             blocks: Any = [(finished.read_rows(self.raw["predictions"][part], images, self.header), images)]
         else:
-            blocks = blocks_of(raw_rows(self.raw, self.header, images.source)[part], images, self.header)
+            blocks = blocks_of(raw_rows(self.raw, self.header, images.source)[part], images, selector, needs.floor or 0)
         return Candidates.join([selector.candidates(rows, block_images, needs) for rows, block_images in blocks])

@@ -20,10 +20,10 @@ _READ_BUFFER = 2**20
 _BYTES_PER_VALUE = 16
 
 
-def open_parquet(source: Source, metadata: Any = None) -> Any:
+def open_parquet(source: Source, metadata: Any = None, pre_buffer: bool = False) -> Any:
     file = pa.OSFile(source.path) if source.filesystem is None else source.open()
     return pq.ParquetFile(
-        file, metadata=metadata, pre_buffer=False, buffer_size=_READ_BUFFER, page_checksum_verification=True
+        file, metadata=metadata, pre_buffer=pre_buffer, buffer_size=_READ_BUFFER, page_checksum_verification=True
     )
 
 
@@ -67,13 +67,16 @@ class ParquetShard(Shard):
                 yield groups, n_rows, n_bytes
                 groups, n_rows, n_bytes = [], 0, 0
 
-    def records(self, groups: list[int] | None, batch_rows: int, needs: Needs) -> Iterator[Any]:
+    def records(
+        self, groups: list[int] | None, batch_rows: int, needs: Needs, pre_buffer: bool = False
+    ) -> Iterator[Any]:
         with self.source.reading("Parquet"):
-            file = open_parquet(self.source, self.metadata)
+            file = open_parquet(self.source, self.metadata, pre_buffer)
             columns = self.columns(needs)
             yield from file.iter_batches(min(batch_rows, 2**20), groups, columns, use_threads=False)
 
     def _read(self, groups: list[int], batch_rows: int, first: int, decoder: Decoder, needs: Needs) -> Iterator[Chunk]:
-        for records in self.records(groups, batch_rows, needs):
+        # Over a network, a few large requests beat one for each column; a piece is small enough to hold.
+        for records in self.records(groups, batch_rows, needs, pre_buffer=self.source.filesystem is not None):
             yield from self.decode(records, first, decoder, needs)
             first += len(records)

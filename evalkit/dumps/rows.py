@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from evalkit import limits
-from evalkit.data import Array, Header, Images, offsets_of
+from evalkit.data import Array, Header, Images, Int64Array, offsets_of
 from evalkit.dumps.arrays import as_array, floats, shape_of, to_float32
+from evalkit.dumps.device import is_on_device, rows_that_matter
 from evalkit.dumps.facts import ROWS, RawBatch, logits_of
 from evalkit.dumps.layouts import LAYOUT_HINT, LAYOUTS
-from evalkit.dumps.select import Rows
+from evalkit.dumps.select import Rows, Selector
 from evalkit.errors import DumpError
 
 _WORTH_READING_IN_PLACE = 256 * 1024  # bytes; smaller images are joined, to pay the Python overhead once
@@ -49,13 +50,21 @@ class _QueryRows:
         return np.concatenate([to_float32(self.boxes[images]), scores], axis=2)
 
 
-def blocks_of(rows: Any, images: Images, header: Header) -> Iterator[tuple[Rows, Images]]:
+def blocks_of(rows: Any, images: Images, selector: Selector, floor: float) -> Iterator[tuple[Rows, Images]]:
     """Cut the rows of `images` into blocks of whole images, in order."""
+
+    def on_cpu(value: Any, image: int, n_axes: int) -> tuple[Array, Int64Array]:
+        values = _checked(value, images, image, selector.header, n_axes)
+        values = values[None] if n_axes == 2 else values
+        if not is_on_device(values):
+            return values, np.arange(len(values) + 1) * values.shape[1]
+        kept, offsets = rows_that_matter(values, selector, floor)
+        return as_array(kept, ROWS, images.source)[None], offsets
+
     if not isinstance(rows, list | tuple):
-        values = _checked(rows, images, 0, header, n_axes=3)
-        yield Rows(values, np.arange(len(images) + 1) * values.shape[1]), images
+        yield Rows(*on_cpu(rows, 0, n_axes=3)), images
         return
-    tables = [_checked(item, images, image, header, n_axes=2) for image, item in enumerate(rows)]
+    tables = [on_cpu(item, image, n_axes=2)[0][0] for image, item in enumerate(rows)]
 
     def block_key(image: int) -> tuple[int, Any]:
         return image if tables[image].nbytes >= _WORTH_READING_IN_PLACE else -1, tables[image].dtype
@@ -67,7 +76,7 @@ def blocks_of(rows: Any, images: Images, header: Header) -> Iterator[tuple[Rows,
         yield Rows(values[None], offsets_of([len(part) for part in parts])), images.take(np.array(members))
 
 
-def _checked(value: Any, images: Images, image: int, header: Header, n_axes: int) -> Array:
+def _checked(value: Any, images: Images, image: int, header: Header, n_axes: int) -> Any:
     """Give `[..., N, W]`, whichever way the layout stores it."""
     layout = LAYOUTS[header.layout]
     width = header.row_width or layout.extras_start(header.n_classes) + 3 * header.n_keypoints
@@ -75,7 +84,7 @@ def _checked(value: Any, images: Images, image: int, header: Header, n_axes: int
     shape = shape_of(value, ROWS, place)
     if 0 in shape:
         return np.empty((len(images), 0, width)[-n_axes:], np.float32)
-    values = as_array(value, ROWS, place)
+    values = value if is_on_device(value) else as_array(value, ROWS, place)
     if values.ndim == n_axes and layout.channels_first:
         values = values.swapaxes(-1, -2)
     if values.ndim != n_axes or values.shape[-1] != header.row_width:
