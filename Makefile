@@ -8,6 +8,8 @@ install: .venv/installed
 demo: .venv/installed
 	$(BIN)/evalkit pr-curve sample_data/run.parquet
 	$(BIN)/evalkit oks sample_data/dump.pt
+	@# The worse twin must fail the gate, so exit code 1 is this step's success.
+	$(BIN)/evalkit gate sample_data/run_worse.parquet --baseline sample_data/run.parquet; test $$? -eq 1
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(ARGS)
@@ -16,6 +18,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
