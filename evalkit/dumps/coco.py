@@ -129,7 +129,7 @@ def _decode(text: str, schema: Any) -> Any:
         return msgspec.json.decode(text, type=schema, strict=False)
     except msgspec.DecodeError:
         # Python writes NaN, which is no JSON. Reading it lets the checks name the image that has it.
-        return msgspec.convert(json.loads(text), schema, strict=False)
+        return msgspec.json.decode(json.dumps(json.loads(text, parse_constant=str)), type=schema, strict=False)
 
 
 def record_place(name: str, kind: str, records: Sequence[Any], row: int) -> str:

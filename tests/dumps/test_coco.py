@@ -182,11 +182,12 @@ def test_a_compact_dump_that_left_out_its_keypoints_says_so(through, tmp_path):
         (json.dumps(COCO, indent=1).replace('"images":', '"images"').encode(), "line 2"),
         (changed(annotations=field("bbox", lambda box: box[:3])), r"annotations\[0\].bbox"),
         (changed(annotations=field("image_id", lambda number: number + 1)), "image_id 103 is not listed"),
+        (changed(categories=field("name", lambda name: name + "\ud800")), "damaged"),
         (COCO | {"images": COCO["images"] * 2}, "image id 100 is listed twice"),
         (changed(categories=field("name", {"café": "dog", "猫": "cat", "dog": "café"}.get)), "'cat' is not one of"),
         (COCO | {"categories": [{"id": id_, "name": f"c{id_}"} for id_ in (1, 11, 21, 31)]}, "4 categories.*3 classes"),
     ],
-    ids=range(9),
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_coco_file_is_refused(coco, message, score):
     with pytest.raises(evalkit.DumpError, match=rf"coco.json.*{message}"):
