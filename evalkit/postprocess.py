@@ -42,13 +42,16 @@ def order_by_score(scores: Float32Array, offsets: Int64Array) -> Int64Array:
     return keys
 
 
-def order_by_exact_score(scores: Float64Array, offsets: Int64Array) -> Int64Array:
-    """Do the same for float64. Only a segment in which float32 hides a difference is sorted again."""
-    order = order_by_score(scores.astype(np.float32), offsets)
-    ranked = scores.take(order)
-    rises = np.flatnonzero(ranked[1:] > ranked[:-1]) + 1
+def unranked_segments(scores: Float64Array, offsets: Int64Array) -> set[int]:
+    rises = np.flatnonzero(scores[1:] > scores[:-1]) + 1
     segments = offsets.searchsorted(rises, side="right") - 1
-    for segment in np.unique(segments[offsets[segments] != rises]).tolist():
+    return set(segments[offsets[segments] != rises].tolist())
+
+
+def order_by_exact_score(scores: Float64Array, offsets: Int64Array) -> Int64Array:
+    """Order as `order_by_score` does, in float64. Only a segment where float32 hides a difference is sorted again."""
+    order = order_by_score(scores.astype(np.float32), offsets)
+    for segment in unranked_segments(scores.take(order), offsets):
         start, stop = offsets[segment : segment + 2]
         order[start:stop] = start + np.argsort(-scores[start:stop], kind="stable")
     return order

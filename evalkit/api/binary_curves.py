@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.api.threads import in_parts
 from evalkit.dumps.arrays import to_float32
 from evalkit.dumps.examples import binary_labels, checked_weights, numbers, refuse_nan
 from evalkit.errors import DumpError
@@ -12,6 +11,7 @@ from evalkit.metrics.binary_curves import BinaryMetric, BinaryState
 from evalkit.options import make_options, worker_count
 from evalkit.results import BinaryCurve
 from evalkit.settings import confidence_grid
+from evalkit.threads import in_parts
 
 _BLOCK = 2**17  # examples; a block's checks and bins stay in the cache
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from evalkit.api.threads import in_parts
 from evalkit.data import Chunk, Header, Needs
 from evalkit.dumps.batches import even_parts, image_bytes
 from evalkit.dumps.coco import coco_of
@@ -14,6 +13,7 @@ from evalkit.dumps.images import input_sizes
 from evalkit.dumps.shard import DEFAULT_CHUNK_BYTES
 from evalkit.errors import SettingsError
 from evalkit.options import READING, make_options, names_in, suggestion, worker_count
+from evalkit.threads import in_parts
 
 _WORTH_A_THREAD = 3 * 2**20  # bytes; waking a thread costs about as much as reading this
 _PER_BATCH_KEYS = frozenset((*DATA_KEYS, *STATED_KEYS))

@@ -11,7 +11,7 @@ from evalkit.metrics.ap import ApMetric
 from evalkit.metrics.base import Metric
 from evalkit.metrics.binary_curves import BinaryMetric
 from evalkit.metrics.pr_curve import CurveMetric, Deployment
-from evalkit.options import NMS, THRESHOLDS, Options, flag_of, layered, names_in
+from evalkit.options import NMS, THRESHOLDS, Options, flag_of, layered, names_in, worker_count
 from evalkit.outputs.thresholds_csv import read_class_thresholds
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def ap_metric(options: Options, header: Header, name: str, keep_records: bool = 
     kinds = ("bbox",) * has_curves(header) + ("keypoints",) * has_poses
     if not kinds:
         raise DumpError(f"{name}: AP ranks detections by score, and needs their boxes or keypoints in the targets too.")
-    return ApMetric(settings.ap_settings(options, header, has_poses), header.class_names, kinds)
+    return ApMetric(settings.ap_settings(options, header, has_poses), header.class_names, kinds, worker_count(options))
 
 
 Builder = Callable[[Options, Header, str, bool], Metric]

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from evalkit import diagnose
 from evalkit.api.feed import Feed
-from evalkit.api.threads import in_parts
 from evalkit.data import Chunk, Header
 from evalkit.dumps.ledger import Ledger
 from evalkit.engine import coalesced, measure, without
@@ -17,6 +16,7 @@ from evalkit.errors import ComparisonError, EvalkitWarning
 from evalkit.metrics.base import HeadlineMetric
 from evalkit.metrics.box_order import BoxOrder, BoxOrderState
 from evalkit.options import Options
+from evalkit.threads import in_parts
 
 _WEIGHT_PER_THREAD = 40_000
 _WORTH_A_THREAD = 5_000

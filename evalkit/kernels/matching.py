@@ -1,5 +1,7 @@
 """Greedy matching of detections to targets."""
 
+import numpy as np
+
 from evalkit.kernels.compiler import Array, kernel
 
 
@@ -24,14 +26,16 @@ def match_greedily(
     stop = 0
     while stop < len(pair_rows):
         start, row = stop, pair_rows[stop]
+        highest = pair_overlaps[start]
         while stop < len(pair_rows) and pair_rows[stop] == row:
+            highest = max(highest, pair_overlaps[stop])
             stop += 1
         for level in range(len(thresholds)):
-            for view in range(ignored.shape[1]):
+            for view in range(ignored.shape[1] if highest >= thresholds[level] else 0):
                 best = -1
                 best_overlap = thresholds[level]
                 for pair in range(start, stop):
-                    target, value = pair_targets[pair], pair_overlaps[pair]
+                    target, value = np.uint32(pair_targets[np.uint64(pair)]), pair_overlaps[np.uint64(pair)]
                     if value < thresholds[level] or taken[target, view, level]:
                         continue
                     if best < 0:

@@ -20,6 +20,28 @@ def ranks_within_class(offsets: Array, classes: Array, seen: Array, ranks: Array
 
 
 @kernel
+def judge_matches(matches: Array, set_aside: Array, size_bits: Array, outcomes: Array) -> None:
+    """Turn `matches` `[D, sizes, H]` into outcomes. `set_aside` `[targets, sizes]` are the targets that are ignored."""
+    for row in range(len(matches)):
+        for size in range(matches.shape[1]):
+            alone = FALSE if (size_bits[row] >> size) & 1 else IGNORED
+            for level in range(matches.shape[2]):
+                target = matches[row, size, level]
+                matched = IGNORED if set_aside[np.uint32(max(target, 0)), size] else TRUE
+                outcomes[row, size, level] = matched if target >= 0 else alone
+
+
+@kernel
+def group_by_class(image_order: Array, offsets: Array, classes: Array, next_places: Array, order: Array) -> None:
+    """List the rows class by class, and within one by `image_order`. `next_places` starts as each class's offset."""
+    for image in image_order:
+        for row in range(offsets[image], offsets[image + 1]):
+            label = np.uint32(classes[row])
+            order[np.uint64(next_places[label])] = row
+            next_places[label] += 1
+
+
+@kernel
 def accumulate_precision(
     offsets: Array,
     ranks: Array,
@@ -49,13 +71,13 @@ def accumulate_precision(
         for level in range(n_levels):
             running[0, level] = running[1, level] = running[2, level] = 0
         always_false = 0
-        for row in range(offsets[label], offsets[label + 1]):
+        for row in range(np.uint64(offsets[label]), np.uint64(offsets[label + 1])):
             weight = (draws[np.uint32(images[row])] if len(draws) else 1) * (ranks[row] < most)
             if contenders[row] < 0:
                 always_false += weight * ((size_bits[row] >> size) & 1)
                 continue
             for level in range(n_levels if weight else 0):
-                outcome = outcomes[contenders[row], size, level]
+                outcome = outcomes[np.uint32(contenders[row]), np.uint32(size), level]
                 running[FALSE, level] += weight * (outcome == FALSE)
                 if outcome == TRUE:
                     # Precision peaks only at a true positive, so the grid point that it last reaches takes it.

@@ -7,14 +7,15 @@ import numpy as np
 
 from evalkit.data import Array, BoolArray, Chunk, Float64Array, ImageId, Needs, Targets
 from evalkit.geometry import from_corners
-from evalkit.kernels.precision import FALSE, IGNORED, TRUE, ranks_within_class
+from evalkit.kernels.precision import judge_matches, ranks_within_class
 from evalkit.metrics.ap_ranking import IOU_THRESHOLDS, RankedDetections, Records, ScoredDetections, SizedTargets
 from evalkit.metrics.base import State, needs_of
 from evalkit.metrics.coco_frame import SIZE_RANGES, CocoDetections, coco_boxes, coco_detections
-from evalkit.metrics.matching import UNMATCHED, Pairs, box_pairs, match_all
+from evalkit.metrics.matching import Pairs, box_pairs, match_all
 from evalkit.metrics.pose_pairs import similarities
 from evalkit.postprocess import only_classes
 from evalkit.results import Ap, ApFigures, ApSettings, ClassAp
+from evalkit.threads import in_parts
 
 _ALL, _SMALL, _MEDIUM, _LARGE = range(4)
 _AT_50, _AT_75 = 0, 5
@@ -60,6 +61,7 @@ class ApMetric:
     settings: ApSettings
     class_names: tuple[str, ...]
     kinds: tuple[str, ...]
+    workers: int
 
     @property
     def needs(self) -> Needs:
@@ -110,7 +112,9 @@ class ApMetric:
     def ranked(self, state: ApState, kind: str) -> RankedDetections:
         has_ids = all(ids is not None for ids in state.ids)
         ids = list(chain.from_iterable(ids or () for ids in state.ids)) if has_ids else None
-        return RankedDetections.of(getattr(state, kind), ids, len(self.class_names), _FIGURES[kind]["AP"][1])
+        return RankedDetections.of(
+            getattr(state, kind), ids, len(self.class_names), _FIGURES[kind]["AP"][1], self.workers
+        )
 
     def compute(self, state: ApState, warnings: list[str]) -> Ap:
         if self.settings.area_frame == "input":
@@ -118,7 +122,7 @@ class ApMetric:
                 "AP: without --targets COCO.json, areas are those of the boxes, in pixels of the network's input."
             )
         ranked = {kind: self.ranked(state, kind) for kind in self.kinds}
-        by_class = {kind: _figures_by_class(ranked[kind], _FIGURES[kind]) for kind in self.kinds}
+        by_class = {kind: _figures_by_class(ranked[kind], _FIGURES[kind], self.workers) for kind in self.kinds}
         n_targets = ranked[self.kinds[0]].target_counts(_ALL).tolist()
         listed = {
             kind: {name: values.tolist() for name, values in figures.items()} for kind, figures in by_class.items()
@@ -158,29 +162,27 @@ def _records(
     renumbered = Pairs(is_first.cumsum() - 1, pairs.targets, pairs.overlaps)
     set_aside = np.ascontiguousarray(~target_counts.T)
     matches = match_all(renumbered, len(contenders), IOU_THRESHOLDS, set_aside, targets.crowd, last_on_tie=True)
-    n_sizes = len(SIZE_RANGES)
-    if_matched = (
-        np.where(set_aside, IGNORED, TRUE)
-        .astype(np.int8)
-        .take(matches * n_sizes + np.arange(n_sizes, dtype=np.int32)[:, None])
-    )
-    if_not = np.where(found_counts[:, contenders].T, FALSE, IGNORED).astype(np.int8)[..., None]
+    size_bits, outcomes = _size_bits(found_counts), np.empty(matches.shape, np.int8)
+    judge_matches(matches, set_aside, size_bits[contenders], outcomes)
     is_contender = np.zeros(len(found), np.bool_)
     is_contender[contenders] = True
     return Records(
-        ScoredDetections(found.offsets, found.scores, found.classes, ranks, _size_bits(found_counts), is_contender),
-        np.where(matches == UNMATCHED, if_not, if_matched),
+        ScoredDetections(found.offsets, found.scores, found.classes, ranks, size_bits, is_contender),
+        outcomes,
         SizedTargets(targets.offsets, targets.classes, _size_bits(target_counts)),
     )
 
 
 def _figures_by_class(
-    ranked: RankedDetections, wanted: dict[str, tuple[int, int, int | None]]
+    ranked: RankedDetections, wanted: dict[str, tuple[int, int, int | None]], workers: int
 ) -> dict[str, Float64Array]:
-    areas_under = {}
-    for size, most in dict.fromkeys((size, most) for size, most, _ in wanted.values()):
-        precision, recall = ranked.accumulate(size, most)
-        areas_under[size, most] = {"AP": precision.mean(axis=2), "AR": recall}
+    limits = list(dict.fromkeys((size, most) for size, most, _ in wanted.values()))
+
+    def accumulate(start: int, stop: int) -> list[dict[str, Float64Array]]:
+        curves = (ranked.accumulate(size, most) for size, most in limits[start:stop])
+        return [{"AP": precision.mean(axis=2), "AR": recall} for precision, recall in curves]
+
+    areas_under = dict(zip(limits, chain(*in_parts(accumulate, len(limits), workers)), strict=True))
     return {
         name: areas_under[size, most][name[:2]][:, slice(None) if level is None else [level]].mean(axis=1)
         for name, (size, most, level) in wanted.items()

@@ -16,10 +16,10 @@ from evalkit.data import (
     counts_of,
     offsets_of,
     owners_of,
-    rows_of,
 )
-from evalkit.kernels.precision import accumulate_precision
+from evalkit.kernels.precision import accumulate_precision, group_by_class
 from evalkit.postprocess import order_by_exact_score
+from evalkit.threads import in_parts
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 RECALL_GRID = np.linspace(0, 1, 101)
@@ -59,24 +59,31 @@ class RankedDetections:
     most: int
 
     @classmethod
-    def of(cls, records: list[Records], ids: list[ImageId] | None, n_classes: int, most: int) -> "RankedDetections":
+    def of(
+        cls, records: list[Records], ids: list[ImageId] | None, n_classes: int, most: int, workers: int
+    ) -> "RankedDetections":
         """Rank by class, then score. Equal scores go in the order of the image ids, as in pycocotools."""
         found = ScoredDetections.join([part.detections for part in records])
-        keys = found.classes.astype(np.uint16) if n_classes <= 2**16 else found.classes  # 16 bits sort by radix
-        if ids is None or ids == (ordered := sorted(ids, key=_id_order)):
-            order = keys.argsort(kind="stable")
-        else:
-            place = {image_id: image for image, image_id in enumerate(ids)}
-            order = rows_of(found.offsets, np.array([place[image_id] for image_id in ordered]))[1]
-            order = order.take(keys.take(order).argsort(kind="stable"))
+        n_images = len(found.offsets) - 1
+        image_order = np.array(range(n_images) if ids is None else _by_id(ids), np.int64)
         offsets = offsets_of(np.bincount(found.classes, minlength=n_classes))
-        order = order.take(order_by_exact_score(found.scores.take(order), offsets))
+        order = np.empty(len(found), np.int64)
+        group_by_class(image_order, found.offsets, found.classes, offsets.copy(), order)
         outcomes = np.concatenate([part.outcomes for part in records])
         contenders = np.full(len(found), -1, np.int32)
-        contenders[found.is_contender] = np.arange(len(outcomes), dtype=np.int32)
-        images = np.arange(len(found.offsets) - 1, dtype=np.int32).repeat(counts_of(found.offsets))
-        ranks, size_bits, contenders, images = (
-            column.take(order) for column in (found.ranks, found.size_bits, contenders, images)
+        contenders[np.flatnonzero(found.is_contender)] = np.arange(len(outcomes), dtype=np.int32)
+        images = np.arange(n_images, dtype=np.int32).repeat(counts_of(found.offsets))
+        columns = (found.ranks, found.size_bits, contenders, images)
+
+        def rank(start: int, stop: int) -> list[Array]:
+            """Rank the classes that begin in this share of the rows."""
+            own = offsets[offsets.searchsorted(start) : offsets.searchsorted(stop) + 1]
+            rows = order[own[0] : own[-1]]
+            rows = rows.take(order_by_exact_score(found.scores.take(rows), own - own[0]))
+            return [column.take(rows) for column in columns]
+
+        ranks, size_bits, contenders, images = map(
+            np.concatenate, zip(*in_parts(rank, len(found), workers), strict=True)
         )
         targets = SizedTargets.join([part.targets for part in records])
         return cls(offsets, ranks, size_bits, contenders, outcomes, images, targets, most)
@@ -105,5 +112,6 @@ class RankedDetections:
         return self.accumulate(0, self.most, draws)[0].mean(axis=2)
 
 
-def _id_order(image_id: ImageId) -> tuple[bool, ImageId]:
-    return isinstance(image_id, str), image_id
+def _by_id(ids: list[ImageId]) -> list[int]:
+    keys = ids if len(set(map(type, ids))) == 1 else list(map(str, ids))
+    return sorted(range(len(ids)), key=keys.__getitem__)

@@ -4,28 +4,24 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from evalkit.data import Array, Chunk, Float64Array, Images, Int64Array, Needs, counts_of, owners_of, segment_sums
-from evalkit.metrics.base import State, fixed_point, totals
+from evalkit.data import Array, Chunk, Images, Int64Array, Needs, counts_of
+from evalkit.kernels.hashing import SKETCH_UNIT, hash_rows, hash_targets
+from evalkit.metrics.base import State, totals
 from evalkit.results import DumpFacts, TargetsSketch
 
-_GRAIN = 2**16
-_OFF_ROUND_NUMBERS = 0.381966  # keeps the steps of the rounding away from the values that people write
-SKETCH_UNIT = 2**24
-_FAR = 1e6
+_UNFITTED = np.array([[1.0, 1.0, 0.0, 0.0]])
+
+
+def _row_hashes(*columns: Array) -> Int64Array:
+    hashes = np.empty(len(columns[0]), np.int64)
+    hash_rows(np.ascontiguousarray(np.column_stack(columns), np.int64), hashes)
+    return hashes
 
 
 def mixed(values: Array) -> Int64Array:
-    """Scramble 64-bit integers (the SplitMix64 finaliser), so that sums of them do not collide."""
-    bits: NDArray[np.uint64] = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return (bits ^ (bits >> np.uint64(31))).view(np.int64)
-
-
-def _row_hashes(table: Int64Array) -> Int64Array:
-    return mixed(table @ (mixed(np.arange(table.shape[1])) | 1))
+    """Scramble integers."""
+    return _row_hashes(values)
 
 
 class Fingerprints(NamedTuple):
@@ -38,44 +34,25 @@ class Fingerprints(NamedTuple):
 
 
 def fingerprints(chunk: Chunk) -> Fingerprints:
-    if "fingerprints" in chunk.memo:
-        return chunk.memo["fingerprints"]
     if (examples := chunk.examples) is not None:
-        weights = (
-            np.ones(len(examples), np.float32) if examples.weights is None else examples.weights.astype(np.float32)
-        )
-        hashes = _row_hashes(np.column_stack([examples.labels, weights.view(np.int32)]).astype(np.int64))
-        return Fingerprints(hashes, hashes, np.zeros((len(examples), 2, 0), np.int64), counts_of(examples.offsets))
+        weights = np.ones(len(examples)) if examples.weights is None else examples.weights
+        hashes = _row_hashes(examples.labels, weights.astype(np.float32).view(np.int32))
+        return Fingerprints(hashes, hashes, totals(len(examples), 2, 0), counts_of(examples.offsets))
     targets, images = chunk.targets, chunk.images
-    owners = owners_of(targets.offsets)
-    keypoints = np.empty((len(targets), 0, 3)) if targets.keypoints is None else targets.keypoints
-    # The two corners, then the keypoints; an unlabelled one has no place.
-    points = np.concatenate([targets.boxes.reshape(-1, 2, 2), keypoints[..., :2]], axis=1, dtype=np.float64)
-    present = np.concatenate([np.ones((len(targets), 2), np.bool_), keypoints[..., 2] > 0], axis=1)
-    fit = np.array([[1.0, 1, 0, 0]]) if images.letterbox is None else images.letterbox[owners]
-    frames = np.stack(
-        [points / np.maximum(images.sizes[owners, None, ::-1], 1), (points - fit[:, None, 2:]) / fit[:, None, :2]]
+    keypoints = np.empty((len(targets), 0, 3), np.float32) if targets.keypoints is None else targets.keypoints
+    is_labelled = keypoints[..., 2] > 0
+    points = targets.boxes.reshape(-1, 2, 2)
+    if keypoints.size:
+        points = np.concatenate([points, np.where(is_labelled[..., None], keypoints[..., :2], np.nan)], axis=1)
+    letterbox = _UNFITTED.repeat(len(images), axis=0) if images.letterbox is None else images.letterbox
+    prints = Fingerprints(
+        totals(len(images)), totals(len(images)), totals(len(images), 2, 6), counts_of(targets.offsets)
     )
-    frames = frames.clip(-_FAR, _FAR) * present[..., None]
-
-    label_hashes = _row_hashes(np.column_stack([targets.classes, targets.crowd, present]).astype(np.int64))
-    grains = (
-        np.floor(frames[0] * _GRAIN + _OFF_ROUND_NUMBERS).astype(np.int64).reshape(len(targets), 2 * points.shape[1])
+    label_hashes = _row_hashes(targets.classes, targets.crowd, is_labelled)
+    hash_targets(
+        targets.offsets, label_hashes, points, images.sizes, letterbox, prints.exact, prints.labels, prints.sketches
     )
-    exact = mixed(segment_sums(_row_hashes(np.column_stack([label_hashes, grains])), targets.offsets))
-    labels = mixed(segment_sums(label_hashes, targets.offsets))
-
-    signs = (mixed(labels[owners] + label_hashes) & 2) - 1
-    mean_keypoint: Float64Array = frames[:, :, 2:].sum(axis=2) / np.maximum(
-        present[:, 2:].sum(axis=1, keepdims=True), 1
-    )
-    features = np.concatenate([frames[:, :, 0], frames[:, :, 1], mean_keypoint], axis=2).swapaxes(0, 1)
-    running = np.zeros((len(targets) + 1, 2, 6), np.int64)
-    np.cumsum(fixed_point(features, SKETCH_UNIT) * signs[:, None, None], axis=0, out=running[1:])
-    chunk.memo["fingerprints"] = Fingerprints(
-        exact, labels, np.diff(running[targets.offsets], axis=0), counts_of(targets.offsets)
-    )
-    return chunk.memo["fingerprints"]
+    return prints
 
 
 @dataclass

@@ -7,7 +7,7 @@ import numpy as np
 from evalkit.data import Chunk, Float64Array, Int32Array, Int64Array, Segments, counts_of, owners_of
 from evalkit.geometry import from_corners, to_corners
 from evalkit.metrics.matching import Boxes
-from evalkit.postprocess import detections, order_by_exact_score
+from evalkit.postprocess import detections, order_by_exact_score, unranked_segments
 from evalkit.results import NmsSettings
 
 # COCO's object sizes, by area in pixels. Both ends belong to a range.
@@ -63,7 +63,8 @@ def coco_detections(chunk: Chunk, settings: NmsSettings, to_original: bool) -> C
 
 def _as_given(found: CocoDetections, settings: NmsSettings) -> CocoDetections:
     """Rank a results file's own numbers. Unlike NMS, this keeps a score of 0, as pycocotools does."""
-    found = found.with_rows(found.offsets, order_by_exact_score(found.scores, found.offsets))
+    if unranked_segments(found.scores, found.offsets):  # most detectors write each image's best first
+        found = found.with_rows(found.offsets, order_by_exact_score(found.scores, found.offsets))
     if settings.classes is not None:
         found = found.where(np.isin(found.classes, settings.classes))
     if settings.nms_conf_threshold > 0 or counts_of(found.offsets).max(initial=0) > settings.max_detections:
