@@ -38,8 +38,12 @@ class DumpWriter:
         floor = storage_floor(self._feed.options, batch.header)
         chunks = self._feed.chunks(batch, everything_above(floor))
         box_order = BoxOrder(floor).checked_with(self._box_order, chunks)
-        for chunk in chunks:
-            self._append(chunk, replace(batch.header, floor=floor))
+        try:
+            for chunk in chunks:
+                self._append(chunk, replace(batch.header, floor=floor))
+        except OSError as error:  # part of the batch may be in the file, so no later `close` may publish it
+            self.__exit__(type(error), error, error.__traceback__)
+            raise
         self._box_order = box_order
         self._feed.accept(batch)
 

@@ -9,6 +9,7 @@ from evalkit.cli import console
 from evalkit.cli.logging_flags import Logging
 from evalkit.cli.painter import Painter
 from evalkit.config import options_from
+from evalkit.errors import without_secrets
 from evalkit.files import write_files
 from evalkit.options import Options
 from evalkit.outputs.summary_json import summary_bytes
@@ -37,7 +38,7 @@ def options_of(flags: Mapping[str, Any], config: Path | None) -> Options:
 
 
 def out_folder(out: Path | None, dump: str) -> Path:
-    path = Path(dump.partition("?")[0] if "://" in dump else dump).absolute()
+    path = Path(without_secrets(dump)).absolute()
     name = path.resolve().name if path.is_dir() else path.stem
     return out or Path("evalkit-out", name.strip(".") or "run")
 

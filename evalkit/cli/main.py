@@ -14,7 +14,8 @@ import typer
 
 from evalkit import __version__
 from evalkit.cli import console, convert, gate, inspect, painter, report, scoring, studies
-from evalkit.errors import EvalkitError
+from evalkit.cli.verdict_files import GateCommand
+from evalkit.errors import EvalkitError, without_secrets
 
 BAD_INPUT, CRASHED = 2, 3
 
@@ -64,7 +65,7 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
         except (BrokenPipeError, SystemExit):  # Rich exits with 1 when its reader has gone
             raise typer.Exit(CRASHED) from None
         except (OSError, MemoryError) as error:
-            code, message = CRASHED, f"{type(error).__name__}: {error}"
+            code, message = CRASHED, f"{type(error).__name__}: {without_secrets(str(error))}"
         except Exception:
             traceback.print_exc()
             code, message = CRASHED, "evalkit itself failed; this is no verdict on the model."
@@ -88,7 +89,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "convert": convert.convert,
 }
 for _name, _command in _COMMANDS.items():
-    app.command(_name, cls=gate.GateCommand if _command is gate.gate else None)(_guarded(_command))
+    app.command(_name, cls=GateCommand if _command is gate.gate else None)(_guarded(_command))
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

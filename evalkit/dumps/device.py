@@ -1,5 +1,6 @@
 """Cutting a tensor on a GPU down to the rows that matter, so that only those are copied."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from evalkit.data import Int64Array, offsets_of
@@ -10,12 +11,15 @@ from evalkit.dumps.select import Selector, logit_below
 
 def is_on_device(value: Any) -> bool:
     first = value[0] if isinstance(value, list | tuple) and value else value
+    if isinstance(first, Mapping):
+        return any(map(is_on_device, first.values()))
     return is_tensor(first) and not first.is_cpu and not first.is_meta
 
 
 def rows_that_matter(rows: Any, selector: Selector, floor: float) -> tuple[Any, Int64Array]:
-    """Keep, of `[B, N, W]`, each row that may reach the floor or holds an illegal value; the CPU judges the rest.
+    """Keep, of `[B, N, W]`, each row that may reach the floor; the CPU judges those.
 
+    An image with an illegal value is kept whole, so that the error can give the range of its scores.
     Gives those rows, in their order and still on the device, and each image's offset into them.
     """
     layout = LAYOUTS[selector.header.layout]
@@ -32,5 +36,5 @@ def rows_that_matter(rows: Any, selector: Selector, floor: float) -> tuple[Any, 
     if layout.weighted:
         is_legal_weight, is_low_weight = judged(rows[..., 4:5], selector.logits and layout.objectness)
         is_legal, is_low = is_legal & is_legal_weight, is_low | is_low_weight
-    keep = ~(is_legal & is_low)
+    keep = ~(is_legal.all(dim=1, keepdim=True) & is_low)
     return rows[keep], offsets_of(keep.sum(dim=1).tolist())

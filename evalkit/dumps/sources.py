@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
-from urllib.parse import urlsplit
 
-from evalkit.errors import DumpError, EvalkitError, first_line
+from evalkit.errors import DumpError, EvalkitError, first_line, without_secrets
+from evalkit.files import unfinished_name
 
 FORMATS = {".pt": "pt", ".pth": "pt", ".parquet": "parquet", ".pq": "parquet", ".npz": "npz", ".npy": "npy"}
 Location = str | os.PathLike[str]
@@ -44,6 +44,8 @@ class Source:
             raise DumpError(f"{self.name}: {self._likely_cause(kind, error)}") from None
 
     def _likely_cause(self, kind: str, error: Exception) -> str:
+        if isinstance(error, FileNotFoundError):
+            return f"{self.path} is not there any more, or not on the worker that was to read it."
         if self.size == 0:
             return "the file is empty."
         if self.size < 1024 and self.filesystem is None and not isinstance(error, PermissionError):
@@ -56,19 +58,15 @@ class Source:
 def locate(location: Location) -> list[Source]:
     """Give the file at `location`, or the dump files directly inside it if it is a folder."""
     text = os.fspath(location)
-    name, find = (_without_secrets(text), _remote) if re.match(r"\w{2,}://", text) else (text, _local)
+    _check_keys_are_escaped(text)
+    name, find = (without_secrets(text), _remote) if re.match(r"\w{2,}://", text) else (text, _local)
     try:
-        found, is_folder = find(text, name)
+        shards, is_folder = find(text, name)
     except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or first_line(error).replace(text, name)
+        reason = getattr(error, "strerror", None) or first_line(error)
         raise DumpError(f"{name}: {reason.rstrip('.')}.") from None
     if not is_folder:
-        return found
-    shards = [
-        source
-        for source in found
-        if source.format in FORMATS.values() and not PurePosixPath(source.path).name.startswith((".", "_"))
-    ]
+        return shards
     formats = sorted({source.format for source in shards})
     if len(formats) != 1:
         held = f"files of several formats ({', '.join(formats)})" if formats else "no .pt, .parquet, .npz or .npy file"
@@ -91,11 +89,32 @@ def locate_all(locations: Sequence[Location]) -> list[Source]:
     return sources
 
 
+def _check_keys_are_escaped(text: str) -> None:
+    """Refuse keys that would be taken for a bucket and a path, and so be sent and shown as such."""
+    keys = re.match(r"s3://[^/@:]*:(.*)@", text, re.IGNORECASE)
+    if keys and re.search(r"[/?#\s]", keys[1]):
+        raise DumpError(
+            "The secret key in an s3:// URL must be percent-encoded, such as %2F for a slash. "
+            "Or leave the keys out, and set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+
+
+def _is_shard(file_name: str) -> bool:
+    return PurePosixPath(file_name).suffix.lower() in FORMATS and not file_name.startswith((".", "_"))
+
+
 def _local(text: str, name: str) -> tuple[list[Source], bool]:
     path = Path(text).absolute()
     if not path.is_dir():
         return [Source(name, str(path), path.stat().st_size)], False
-    files = (file for file in path.iterdir() if not file.is_dir())
+    entries = list(path.iterdir())
+    files = [file for file in entries if _is_shard(file.name) and not file.is_dir()]
+    for wanted in filter(None, (unfinished_name(entry.name) for entry in entries)):
+        if PurePosixPath(wanted).suffix.lower() in FORMATS and not any(file.name.endswith(wanted) for file in files):
+            raise ValueError(
+                f"the shard {wanted} is still being written, or its writer was killed, so the run is not whole. "
+                f"Write it again, or delete .{wanted}.*.partial to go without it"
+            )
     return [Source(str(Path(name, file.name)), str(file), file.stat().st_size) for file in files], True
 
 
@@ -108,16 +127,9 @@ def _remote(url: str, name: str) -> tuple[list[Source], bool]:
         raise FileNotFoundError("No such file or folder")
     if info.is_file:
         return [Source(name, path, info.size, filesystem)], False
-    files = (file for file in filesystem.get_file_info(fs.FileSelector(path)) if file.is_file)
+    entries = filesystem.get_file_info(fs.FileSelector(path))
+    files = (file for file in entries if file.is_file and _is_shard(file.base_name))
     return [Source(f"{name.rstrip('/')}/{file.base_name}", file.path, file.size, filesystem) for file in files], True
-
-
-def _without_secrets(url: str) -> str:
-    scheme, _, rest = url.partition("://")
-    # A secret key may hold a slash, so everything up to the last @ goes whenever a password is present.
-    rest = rest.rpartition("@")[2] if re.match(r"[^/@]*:.*@", rest.partition("?")[0]) else rest
-    parts = urlsplit(f"{scheme}://{rest}")
-    return f"{scheme}://{parts.netloc}{parts.path}"
 
 
 def _natural_order(path: str) -> list[Any]:
