@@ -1,7 +1,10 @@
 PYTHON ?= python3
+PYTHON_311 ?= python3.11
+PYTHON_312 ?= python3.12
+PYTHON_313 ?= python3.13
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test lint bench release-check
 
 install: .venv/installed
 
@@ -22,6 +25,12 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Two of these download torch. Name other interpreters with PYTHON_311=..., and so on.
+release-check:
+	.ci/release-check $(PYTHON_311) wheel lowest torch
+	.ci/release-check $(PYTHON_312) wheel newest no-torch
+	.ci/release-check $(PYTHON_313) git newest torch
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
