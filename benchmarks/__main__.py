@@ -3,6 +3,7 @@
 import argparse
 import inspect
 import sys
+import time
 
 from benchmarks import inputs, tables
 from benchmarks.suites import SUITES
@@ -25,9 +26,11 @@ def main() -> int:
     for name in args.suites or SUITES:
         suite, default_repeats = SUITES[name]
         repeats = args.repeats or default_repeats
+        start = time.perf_counter()
         rows = list(suite(runs, repeats))
-        print(f"\n## {name}\n\n{inspect.getdoc(suite)}\nInterleaved rounds after a warm-up: {repeats}; medians shown.")
+        print(f"\n## {name}\n\n{inspect.getdoc(suite)}\nInterleaved rounds: {repeats}; medians shown.")
         print(f"\n{tables.markdown(rows)}", flush=True)
+        print(f"{name} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
         all_agree &= all(row.agreement.holds for row in rows)
     return 0 if all_agree else 1
 

@@ -40,6 +40,8 @@ class Scenario:
     """The median target's size, as a share of the image's side."""
     background_share: float = 0.05
     """The share of images without a target."""
+    even_targets: bool = False
+    """Whether every image has exactly `targets_per_image`."""
     crowd_share: float = 0.0
     """The share of target rows that are crowd regions."""
     clutter_per_image: float = 64.0
@@ -109,6 +111,8 @@ def simulate(scenario: Scenario = DETECTOR, *, floor: float | None = None) -> di
 
 
 def _target_counts(scenario: Scenario, rng: np.random.Generator) -> Ints:
+    if scenario.even_targets:
+        return np.full(scenario.n_images, round(scenario.targets_per_image))
     mean_if_any = max(scenario.targets_per_image / (1 - scenario.background_share), 1)
     counts = 1 + rng.poisson((mean_if_any - 1) * rng.gamma(1.5, 1 / 1.5, scenario.n_images))
     return counts * (rng.random(scenario.n_images) >= scenario.background_share)

@@ -4,7 +4,7 @@ import importlib.metadata
 import os
 import platform
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,8 @@ import psutil
 from benchmarks.measure import PEERS, Sample
 
 Unit = Callable[[float], str]
-_FIGURE_TOLERANCE = 1e-6
+Slack = Mapping[str, float]
+"""How far apart some figures may be, where the other side rounds differently."""
 
 
 class Agreement(NamedTuple):
@@ -31,9 +32,16 @@ class Row(NamedTuple):
     met: bool | None = None
     agreement: Agreement = Agreement()
 
+    def checked(self, ours: Sample, other: Sample, slack: Slack | None = None, tolerance: float = 1e-6) -> "Row":
+        return self._replace(agreement=agreement(ours, other, slack, tolerance))
+
 
 def seconds(value: float) -> str:
     return f"{value:.2f} s"
+
+
+def milliseconds(value: float) -> str:
+    return f"{value * 1e3:,.1f} ms"
 
 
 def megabytes(value: float) -> str:
@@ -44,8 +52,8 @@ def per_image(n_images: int) -> Unit:
     return lambda value: f"{value / n_images * 1e6:,.1f} µs"
 
 
-def agreement(ours: Sample, other: Sample, false_positive_slack: int = 0) -> Agreement:
-    """Check each figure that both give. A slack allows for a peer whose NMS rounds differently."""
+def agreement(ours: Sample, other: Sample, slack: Slack | None = None, tolerance: float = 1e-6) -> Agreement:
+    """Check each figure that both give."""
     if ours.figures is None or other.figures is None:
         return Agreement()
     gaps = {}
@@ -55,19 +63,21 @@ def agreement(ours: Sample, other: Sample, false_positive_slack: int = 0) -> Agr
             gaps[key] = np.abs(np.subtract(mine, theirs)).max()
     if not gaps:
         return Agreement("**nothing to compare**", holds=False)
-    apart = {key: gap for key, gap in gaps.items() if not gap <= _FIGURE_TOLERANCE}
+    apart = {key: gap for key, gap in gaps.items() if not gap <= tolerance}
     if not apart:
         return Agreement("equal")
-    text = ", ".join(f"{key.replace('_', ' ')} {gap:g} apart" for key, gap in apart.items())
-    if set(apart) == {"false_positives"} and apart["false_positives"] <= false_positive_slack:
-        return Agreement(f"{text}, else equal")
+    text = ", ".join(f"{key.replace('_', ' ')} {gap:.3g} apart" for key, gap in apart.items())
+    if slack and all(gap <= slack.get(key, 0) for key, gap in apart.items()):
+        return Agreement(text if len(apart) == len(gaps) else f"{text}, else equal")
     return Agreement(f"**differ: {text}**", holds=False)
 
 
-def speed_up(case: str, ours: Sample, peer: Sample, target: float | None, unit: Unit = seconds, slack: int = 0) -> Row:
+def speed_up(
+    case: str, ours: Sample, peer: Sample, target: float | None, unit: Unit = seconds, slack: Slack | None = None
+) -> Row:
     """How many times as fast as `peer`; `target` is the least that will do."""
     ratio = peer.value / ours.value
-    row = _beside(case, ours, peer, unit, f"{ratio:.1f}× as fast")._replace(agreement=agreement(ours, peer, slack))
+    row = _beside(case, ours, peer, unit, f"{ratio:.1f}× as fast").checked(ours, peer, slack)
     return row if target is None else row._replace(target=f"≥ {target:g}×", met=ratio >= target)
 
 
@@ -80,7 +90,7 @@ def cost_ratio(case: str, ours: Sample, base: Sample, limit: float | None, unit:
 
 def extra_cost(case: str, ours: Sample, base: Sample, limit: float | None, unit: Unit = seconds) -> Row:
     extra = ours.value - base.value
-    row = _beside(case, ours, base, unit, f"{unit(extra)} more")._replace(agreement=agreement(ours, base))
+    row = _beside(case, ours, base, unit, f"{unit(extra)} more").checked(ours, base)
     return row if limit is None else row._replace(target=f"≤ {unit(limit)}", met=extra <= limit)
 
 
@@ -109,7 +119,7 @@ def machine() -> str:
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     versions = [f"{name} {importlib.metadata.version(name)}" for name in ("numpy", "numba", "pyarrow", "torch")]
     peer_folders = [str(folder) for folder in PEERS.glob("lib/*/site-packages")]
-    for name in ("luxonis-train", "ultrafast-pycocotools"):
+    for name in ("luxonis-train", "ultrafast-pycocotools", "hotcoco"):
         versions += [
             f"{name} {peer.version}" for peer in importlib.metadata.distributions(name=name, path=peer_folders)
         ]

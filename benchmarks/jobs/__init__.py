@@ -1,11 +1,9 @@
 """The work that is timed: one module a system, importing only what a user's script would."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import torch
 
 # evalkit's defaults, which the peers are given too.
 CURVE_FLOOR = 0.001
@@ -21,9 +19,13 @@ class Job(NamedTuple):
     """The timed part. It can be called again and again."""
     figures: Callable[[], dict[str, Any] | None] = lambda: None
     """The results of the last run, under the keys of evalkit's summary."""
+    set_up: Callable[[], object] = lambda: None
+    """Called before each run, outside the timer."""
 
 
-def load(path: str, *, mmap: bool = False) -> dict[str, Any]:
+def load(path: str, *, mmap: bool = False) -> Any:
+    import torch  # a script that reads only JSON must not pay for it
+
     return torch.load(path, weights_only=True, mmap=mmap)
 
 
@@ -31,7 +33,7 @@ def batches(dump: dict[str, Any], keys: tuple[str, ...], size: int = BATCH_SIZE)
     """Cut the predictions `keys[0]` and the targets `keys[1:]` as a validation loop would give them."""
     predictions = dump[keys[0]]
 
-    def targets_from(first: int, key: str) -> torch.Tensor:
+    def targets_from(first: int, key: str) -> Any:
         image = dump[key][:, 0]
         rows = dump[key][(image >= first) & (image < first + size)]
         rows[:, 0] -= first
@@ -51,12 +53,17 @@ def pose_batches(dump: dict[str, Any], size: int = BATCH_SIZE) -> list[tuple[Any
     return batches(dump, ("keypoints", "target_boundingbox", "target_keypoints"), size)
 
 
-def feed(metric: Any, inputs: list[tuple[Any, ...]]) -> Any:
+def feed(metric: Any, inputs: Iterable[tuple[Any, ...]]) -> Any:
     """Reset a metric, give it every batch, and return it."""
     metric.reset()
     for batch in inputs:
         metric.update(*batch)
     return metric
+
+
+def scored(metric: Any, inputs: Iterable[tuple[Any, ...]]) -> Any:
+    """Feed a metric and compute it, since `update` may put work off until then."""
+    return feed(metric, inputs).compute()
 
 
 def curve_counts(metric: Any) -> dict[str, Any]:

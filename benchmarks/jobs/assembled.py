@@ -22,10 +22,11 @@ from benchmarks.jobs import (
     Job,
     curve_batches,
     curve_counts,
-    feed,
     load,
+    scored,
     write_curve_counts,
 )
+from benchmarks.jobs.rewrites import to_pixels
 
 GRID = (np.arange(101) / 100).astype(np.float32)
 
@@ -33,8 +34,7 @@ GRID = (np.arange(101) / 100).astype(np.float32)
 class Pipeline:
     def __init__(self, dump: dict[str, Any]) -> None:
         self._classes = slice(5, 5 + dump["n_classes"])
-        height, width = dump["original_in_shape"][-2:]
-        self._to_pixels = torch.tensor([width, height, width, height])
+        self._to_pixels = to_pixels(dump)
         self._metric = DetectionMetrics(iou_thrs=0.5, score_thr="best_f1", optimize="micro", batch_results=False)
 
     def reset(self) -> None:
@@ -71,12 +71,12 @@ class Pipeline:
 def curve_updates(path: str, batch_size: int = BATCH_SIZE) -> Job:
     dump = load(path)
     pipeline, inputs = Pipeline(dump), curve_batches(dump, batch_size)
-    return Job(lambda: feed(pipeline, inputs), lambda: curve_counts(pipeline.compute()))
+    return Job(lambda: scored(pipeline, inputs), lambda: curve_counts(pipeline))
 
 
 def script(path: str, out: Path) -> None:
     dump = load(path, mmap=True)
-    counts = feed(Pipeline(dump), curve_batches(dump)).compute()
+    counts = scored(Pipeline(dump), curve_batches(dump))
     n_detections = counts.true_positives + counts.false_positives
     curves = {
         "Confidence": GRID,

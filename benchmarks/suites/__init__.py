@@ -8,7 +8,7 @@ jobs or `Command`s to `medians`, and yield a row from `benchmarks.tables`.
 from collections.abc import Callable, Iterator
 
 from benchmarks.inputs import HeadlineRuns
-from benchmarks.suites import in_memory, whole_process
+from benchmarks.suites import ap, binary, breadth, commands, files, growth, in_memory, layouts, whole_process
 from benchmarks.tables import Row
 
 Suite = Callable[[HeadlineRuns, int], Iterator[Row]]
@@ -16,7 +16,14 @@ Suite = Callable[[HeadlineRuns, int], Iterator[Row]]
 SUITES: dict[str, tuple[Suite, int]] = {
     "update": (in_memory.update, 7),
     "oks": (in_memory.oks, 7),
+    "layouts": (layouts.layouts, 3),
+    "breadth": (breadth.breadth, 3),
+    "ap": (ap.ap, 3),
+    "binary": (binary.binary, 5),
+    "files": (files.files, 3),
+    "commands": (commands.commands, 3),
     "process": (whole_process.process, 3),
     "startup": (whole_process.startup, 3),
     "memory": (whole_process.memory, 1),
+    "growth": (growth.growth, 1),
 }

@@ -5,11 +5,10 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-from benchmarks.inputs import HeadlineRuns
-from benchmarks.measure import EVALKIT, Command, evalkit_command, medians, peak_memory, peers_python
-from benchmarks.tables import Row, agreement, cost_ratio, extra_cost, megabytes, seconds, speed_up, under
+from benchmarks.inputs import COPIES, HeadlineRuns
+from benchmarks.measure import EVALKIT, Command, evalkit_command, medians, peer_script
+from benchmarks.tables import Row, cost_ratio, extra_cost, megabytes, seconds, speed_up, under
 
-COPIES = 24
 HEAVY_LIBRARIES = {"matplotlib", "numba", "numpy", "plotly", "pyarrow", "scipy", "torch", "torchvision"}
 
 
@@ -19,15 +18,16 @@ def process(runs: HeadlineRuns, repeats: int) -> Iterator[Row]:
     run = runs.detector
     pt = run.pt(COPIES)
     scripts = [
-        Command(f"{name} script on the `.pt`", [peers_python(), "-m", module, pt, "{out}"], "pr_curve")
-        for name, module in [("luxonis-train", "benchmarks.jobs.luxonis"), ("assembled", "benchmarks.jobs.assembled")]
+        peer_script(f"{name} script on the `.pt`", module, "pr_curve", pt)
+        for name, module in [("luxonis-train", "luxonis"), ("assembled", "assembled")]
     ]
     commands = [evalkit_command("evalkit", "pr-curve", path) for path in (pt, run.compact(COPIES))]
     from_pt, from_compact, luxonis, assembled = medians([*commands, *scripts], repeats)
     case = f"{run.name} × {COPIES} ({run.n_images * COPIES:,} images)"
-    yield speed_up(f"{case}, `.pt`", from_pt, luxonis, 3, slack=COPIES)
-    yield speed_up(f"{case}, `.pt`", from_pt, assembled, 2, slack=COPIES)
-    yield speed_up(f"{case}, compact Parquet", from_compact, luxonis, 10, slack=COPIES)
+    slack = {"false_positives": COPIES}
+    yield speed_up(f"{case}, `.pt`", from_pt, luxonis, 3, slack=slack)
+    yield speed_up(f"{case}, `.pt`", from_pt, assembled, 2, slack=slack)
+    yield speed_up(f"{case}, compact Parquet", from_compact, luxonis, 10, slack=slack)
 
 
 def startup(runs: HeadlineRuns, repeats: int) -> Iterator[Row]:
@@ -66,11 +66,17 @@ def memory(runs: HeadlineRuns, repeats: int) -> Iterator[Row]:
     }
     paths = [path for path, _ in limits.values()] + [run.compact(10 * COPIES)]
     images = f"{run.n_images * COPIES:,} images"
-    *peaks, tenfold = medians([evalkit_command(images, "pr-curve", path, meter=peak_memory) for path in paths], repeats)
+    commands = [evalkit_command(images, "pr-curve", path, memory_interval=0.002) for path in paths]
+    medians(
+        [evalkit_command("compiles the kernels", "pr-curve", path) for path in (run.compact(), run.pt())],
+        1,
+        warm_up=False,
+    )
+    *peaks, tenfold = (sample.memory for sample in medians(commands, repeats, warm_up=False))
     compact = peaks[0]
     for (form, (_, limit)), peak in zip(limits.items(), peaks, strict=True):
         row = under(f"{run.name} × {COPIES}, {form}", peak, limit, megabytes)
-        yield row if peak is compact else row._replace(agreement=agreement(peak, compact))
+        yield row if peak is compact else row.checked(peak, compact)
     yield cost_ratio(f"{run.name} × {10 * COPIES}, compact Parquet", tenfold, compact, 1.1, megabytes)
 
     small, large = run.compact(COPIES).stat().st_size, run.pt(COPIES).stat().st_size
