@@ -6,8 +6,6 @@ import numpy as np
 
 from evalkit.data import Float64Array
 
-ENOUGH_TARGETS = 10  # with fewer, one object moves a class's recall by over 0.1
-
 
 def ratio(part: Any, whole: Any, when_empty: float) -> Float64Array:
     part, whole = np.broadcast_arrays(part, whole)

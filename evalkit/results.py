@@ -7,6 +7,7 @@ from msgspec import Struct
 from evalkit import __version__
 
 FORMAT_VERSION = 1
+ENOUGH_TARGETS = 10  # with fewer, one object moves a class's recall by over 0.1
 
 
 class NmsSettings(Struct, frozen=True, kw_only=True):

@@ -8,7 +8,8 @@ from evalkit.dumps.batches import even_parts, image_bytes
 from evalkit.dumps.coco import coco_of
 from evalkit.dumps.decoder import Batch, Decoder, gather_facts
 from evalkit.dumps.device import is_on_device
-from evalkit.dumps.facts import DATA_KEYS, STATED_KEYS, Facts, class_count_is_open, head_settings, is_fomo, stated_facts
+from evalkit.dumps.facts import DATA_KEYS, STATED_KEYS, Facts, class_count_is_open, stated_facts
+from evalkit.dumps.header import head_settings, is_fomo
 from evalkit.dumps.images import input_sizes
 from evalkit.dumps.shard import DEFAULT_CHUNK_BYTES
 from evalkit.errors import SettingsError

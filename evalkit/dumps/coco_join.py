@@ -9,7 +9,8 @@ from evalkit import limits
 from evalkit.data import Chunk, Float64Array, Header, ImageId, Images, Int32Array, Int64Array, Targets, owners_of
 from evalkit.dumps.arrays import first_false, to_float32, whole_number
 from evalkit.dumps.coco import AMBIGUOUS, CocoFile, positions_in
-from evalkit.dumps.facts import Facts, class_count_is_open, distinct_names, layout_name
+from evalkit.dumps.facts import Facts, class_count_is_open, layout_name
+from evalkit.dumps.header import distinct_names
 from evalkit.dumps.layouts import LAYOUTS
 from evalkit.errors import DumpError
 from evalkit.geometry import to_corners

@@ -12,7 +12,7 @@ from evalkit.dumps.arrays import first_false, to_float32
 from evalkit.dumps.batches import even_parts
 from evalkit.dumps.coco import CocoFile, by_image, float_rows, positions_in, read_json, record_place
 from evalkit.dumps.decoder import Decoder
-from evalkit.dumps.facts import distinct_names
+from evalkit.dumps.header import distinct_names
 from evalkit.dumps.select import check_geometry
 from evalkit.dumps.shard import Piece, Shard
 from evalkit.dumps.targets import no_targets

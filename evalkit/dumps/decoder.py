@@ -12,7 +12,8 @@ from evalkit.dumps import finished
 from evalkit.dumps.coco import CocoFile
 from evalkit.dumps.coco_join import CocoJoin, with_class_count
 from evalkit.dumps.examples import read_examples
-from evalkit.dumps.facts import ROWS, Facts, RawBatch, facts_of, make_header, merge_facts, per_image
+from evalkit.dumps.facts import ROWS, Facts, RawBatch, facts_of, merge_facts, per_image
+from evalkit.dumps.header import make_header
 from evalkit.dumps.images import read_images
 from evalkit.dumps.layouts import LAYOUTS
 from evalkit.dumps.poses import read_poses

@@ -20,12 +20,12 @@ from evalkit.data import (
     Needs,
     counts_of,
     owner_of,
-    owners_of,
 )
 from evalkit.dumps.arrays import BFLOAT16, first_false, is_index, keypoint_triples, to_float32
 from evalkit.dumps.layouts import LAYOUT_HINT, LAYOUTS
 from evalkit.errors import DumpError
 from evalkit.geometry import to_corners
+from evalkit.kernels.batches import scale_points
 from evalkit.kernels.select import Scale, gather, screen_planes, screen_rows
 from evalkit.postprocess import least_score
 
@@ -199,13 +199,10 @@ def _further_scores(scores: Float32Array, best: Array, floor: float) -> FurtherS
 
 def scale_to_pixels(boxes: Array | None, keypoints: Array | None, sizes: Array, offsets: Int64Array) -> None:
     """Multiply normalised xyxy boxes and keypoints, in place, by the size of their image."""
-    scales = sizes.take([1, 0, 1, 0], axis=1).astype(np.float32).take(owners_of(offsets), axis=0)
-    with np.errstate(over="ignore"):
-        if boxes is not None:
-            boxes *= scales
-        if keypoints is not None:
-            for axis in (0, 1):
-                keypoints[..., axis] *= scales[:, axis, None]
+    factors = sizes.astype(np.float32, order="C")
+    for points in (None if boxes is None else boxes.reshape(-1, 2, 2), keypoints):
+        if points is not None:
+            scale_points(points, offsets, factors)
 
 
 def check_geometry(candidates: Candidates, images: Images) -> Candidates:

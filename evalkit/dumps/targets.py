@@ -11,6 +11,7 @@ from evalkit.dumps.facts import RawBatch
 from evalkit.dumps.select import scale_to_pixels
 from evalkit.errors import DumpError
 from evalkit.geometry import to_corners
+from evalkit.kernels.batches import group_by_image
 from evalkit.options import Options
 
 # A normalised box may poke over the edge, but not by the width of the image.
@@ -21,6 +22,8 @@ def read_targets(raw: RawBatch, images: Images, header: Header, options: Options
     """Read `target_boundingbox` and the keys that go with it. Without it, the images have no targets."""
     source = images.source
     rows = table(raw.get("target_boundingbox", ()), "target_boundingbox", source, 6, "[Nt, 6]")
+    if len(rows) == 0 and not header.has_target_keypoints and "target_iscrowd" not in raw:
+        return no_targets(len(images))
     order, offsets = _by_image(rows, images, "target_boundingbox")
     rows = rows.take(order, axis=0)
     crowd = np.zeros(len(rows), np.bool_)
@@ -81,14 +84,13 @@ def checked_targets(
 
 
 def _by_image(rows: Float32Array, images: Images, key: str) -> tuple[Int64Array, Int64Array]:
-    owners = rows[:, 0]
-    if (row := first_false(is_index(owners, len(images)))) is not None:
+    order, offsets = np.empty(len(rows), np.int64), np.zeros(len(images) + 1, np.int64)
+    if (row := group_by_image(np.ascontiguousarray(rows), offsets, order)) >= 0:
         raise DumpError(
-            f"{images.source}: row {row} of {key} has the batch index {owners[row]:g}, but the batch that starts at "
+            f"{images.source}: row {row} of {key} has the batch index {rows[row, 0]:g}, but the batch that starts at "
             f"image {images.positions[:1].sum()} has {len(images)} images. Each batch counts its images from 0."
         )
-    order = owners.argsort(kind="stable")
-    return order, owners.take(order).searchsorted(np.arange(len(images) + 1, dtype=np.float64))
+    return order, offsets
 
 
 def _keypoints(raw: RawBatch, box_offsets: Int64Array, images: Images, count: int) -> Float32Array:
@@ -100,7 +102,7 @@ def _keypoints(raw: RawBatch, box_offsets: Int64Array, images: Images, count: in
             f"{images.place(image)}: target_boundingbox has {counts_of(box_offsets)[image]} rows and {key} has "
             f"{counts_of(offsets)[image]}, but they must pair up. Give an unlabelled target a row with visibility 0."
         )
-    return rows[order, 1:].reshape(len(rows), count, 3)
+    return np.ascontiguousarray(rows[order, 1:]).reshape(len(rows), count, 3)
 
 
 def _check_normalised(boxes: Float32Array, keypoints: Float32Array | None, offsets: Int64Array, images: Images) -> None:

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from evalkit.rates import ENOUGH_TARGETS
-from evalkit.results import BinaryCurve, PrCurve
+from evalkit.results import ENOUGH_TARGETS, BinaryCurve, PrCurve
 
 
 @dataclass(frozen=True)

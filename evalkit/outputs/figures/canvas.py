@@ -3,12 +3,14 @@
 import io
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -16,6 +18,14 @@ from evalkit.outputs.text import shortened
 
 BLUE, ORANGE, GREEN, RED, GREY, FAINT = "#2563eb", "#ea580c", "#15803d", "#dc2626", "#6b7280", "#e5e7eb"
 DPI = 100
+_WIDE_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
+
+
+@cache
+def name_fonts() -> list[str]:
+    """List the fonts for users' text: Matplotlib's own has no Chinese, Japanese or Korean."""
+    installed = set(fontManager.get_font_names())
+    return ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)]
 
 
 def new_figure(height: float = 4) -> Figure:
@@ -39,7 +49,9 @@ def label(axes: Axes, title: str, x: str = "", y: str = "", grid: Any = "both") 
 def name_rows(axes: Axes, names: Sequence[str]) -> int:
     """Label the rows from the top down, and give the font size that fits."""
     size = 9 if len(names) <= 20 else 7
-    axes.set_yticks(range(len(names)), [shortened(name, 20) for name in names], parse_math=False, fontsize=size)
+    axes.set_yticks(
+        range(len(names)), [shortened(name, 20) for name in names], parse_math=False, fontsize=size, family=name_fonts()
+    )
     axes.tick_params(axis="y", length=0)
     axes.set_ylim(max(len(names), 4) - 0.5, -0.5)
     return size
