@@ -1,6 +1,6 @@
 """When a result is suspiciously low, try the usual other readings on a sample and name the one that fits."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
@@ -14,7 +14,7 @@ from evalkit.dumps.layouts import LAYOUTS
 from evalkit.dumps.select import scale_to_pixels
 from evalkit.geometry import BoxFormat, from_corners, to_corners
 from evalkit.metrics.base import HeadlineMetric
-from evalkit.options import Options, Resize
+from evalkit.options import Options, Resize, flag_of
 
 SUSPICIOUS = 0.4
 _SAMPLE_IMAGES = 64
@@ -51,7 +51,9 @@ class _Reading:
     apply: Callable[[Chunk], Chunk]
 
 
-def diagnose(sample: Sample, header: Header, options: Options, metric: HeadlineMetric, is_baked: bool) -> list[str]:
+def diagnose(
+    sample: Sample, header: Header, options: Options, metric: HeadlineMetric, baked: Collection[str] = ()
+) -> list[str]:
     """Give warnings about the reading. Another one is named only if it raises the metric's headline clearly."""
     chunks = sample.chunks
 
@@ -75,14 +77,16 @@ def diagnose(sample: Sample, header: Header, options: Options, metric: HeadlineM
     pairs = [pair for pair in combinations(readings, 2) if pair[0].part != pair[1].part] * (current < _HOPELESS)
     with np.errstate(all="ignore"):
         scored = [(score(trial), trial) for trial in (*singles, *pairs)]
+    size = _SAMPLE_IMAGES - sample.room
     # A simpler reading comes first, and wins unless a later one is clearly better.
     top = max((value for value, _ in scored), default=0.0)
     for value, trial in scored:
         if value >= max(1.5 * current, current + 0.1, 0.85 * top):
             flags = " ".join(reading.flag for reading in trial).strip()
+            is_baked = any(flag_of(name) in flags.split() for name in baked)
             remedy = f"{'Write the dump again with' if is_baked else 'If so, pass'} {flags}." if flags else ""
             return [
-                f"{metric.headline_name} is {current:.2f} on a sample of {_SAMPLE_IMAGES - sample.room} images, but "
+                f"{metric.headline_name} is {current:.2f} on a sample of {size} image{'s' * (size != 1)}, but "
                 f"{value:.2f} if {' and '.join(reading.meaning for reading in trial)}. {remedy}".strip()
             ]
     return []

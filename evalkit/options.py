@@ -259,8 +259,8 @@ def _choices(schema: type[Struct], name: str) -> str:
 
 def make_options(values: Mapping[str, Any], place: str = "") -> Options:
     values = dict(values)
-    if isinstance(values.get("image_size"), str):
-        sides = re.split("[x×,]", values["image_size"].lower())
+    if isinstance(values.get("image_size"), str | int):
+        sides = re.split("[x×,]", str(values["image_size"]).lower())
         values["image_size"] = sides * 2 if len(sides) == 1 else sides
     for name in ("min", "max_drop"):
         if isinstance(values.get(name), Mapping):

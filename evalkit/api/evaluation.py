@@ -68,7 +68,7 @@ def analyse(
         if isinstance(metric, HeadlineMetric) and metric.headline(states[name]) < diagnose.SUSPICIOUS:
             chunks = (chunk for piece in dump.pieces(metric.needs) for chunk in piece.read(dump.decoder, metric.needs))
             sample = diagnose.Sample().add(chunks)
-            if findings := diagnose.diagnose(sample, dump.header, dump.options, metric, dump.is_compact):
+            if findings := diagnose.diagnose(sample, dump.header, dump.options, metric, dump.baked_options):
                 warnings += findings
                 break
     del sections["box_order"]

@@ -117,6 +117,6 @@ class StreamingMetric(ABC):
         if decoder is not None and (self._ledger.n_images or self._ledger.unlisted):
             notes += self._ledger.close(decoder, self._feed.name)
             if self._metric.headline(self._state) < diagnose.SUSPICIOUS:
-                notes += diagnose.diagnose(self._sample, decoder.header, decoder.options, self._metric, is_baked=False)
+                notes += diagnose.diagnose(self._sample, decoder.header, decoder.options, self._metric)
             for note in notes:
                 warnings.warn(note, EvalkitWarning, stacklevel=3)

@@ -55,18 +55,20 @@ class Dump:
         found = self._first.stated_header(coco) or gather_facts(self._samples(), options)
         if not found:
             raise DumpError(f"{self.name}: the dump has no images.")
-        if isinstance(found, Header):
-            self._refuse_reading_options(found)
-        self.decoder = Decoder.of(found, options, self.name, coco, one_file=len(self.sources) == 1)
-        self.header = self.decoder.header
         self.is_baked = isinstance(found, Header)
         self.is_compact = self.is_baked and self.sources[0].format == "parquet"
-
-    def _refuse_reading_options(self, header: Header) -> None:
-        allowed = ("drop_duplicates", *(() if header.has_targets else ("targets", *COCO_OPTIONS)))
-        for name in names_in(READING):
-            if name not in allowed and getattr(self.options, name) not in (None, False):
+        self.baked_options = self._baked_options(found) if isinstance(found, Header) else ()
+        for name in self.baked_options:
+            if getattr(options, name):
                 raise SettingsError(f"{self.name}: {flag_of(name)} does not apply. {self._first.why_baked}")
+        self.decoder = Decoder.of(found, options, self.name, coco, one_file=len(self.sources) == 1)
+        self.header = self.decoder.header
+
+    def _baked_options(self, header: Header) -> tuple[str, ...]:
+        """List the reading options that a file with its own header cannot take. Targets that it lacks stay open."""
+        of_targets = ("targets", *COCO_OPTIONS, *(("target_class_offset",) if self.is_compact else ()))
+        still_open = ("drop_duplicates", *(() if header.has_targets else of_targets))
+        return tuple(name for name in names_in(READING) if name not in still_open)
 
     def _samples(self) -> Iterator[tuple[str, list[RawBatch]]]:
         for index, source in enumerate(self.sources):

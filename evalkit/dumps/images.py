@@ -1,5 +1,6 @@
 """A batch's image ids, sizes and letterboxes."""
 
+import os
 from functools import lru_cache
 from typing import Any
 
@@ -60,7 +61,7 @@ def _ids(value: Any, count: int, source: str) -> list[ImageId]:
 
 
 def _id(item: Any, source: str) -> ImageId:
-    item = item.tolist() if hasattr(item, "tolist") else item
+    item = item.tolist() if hasattr(item, "tolist") else os.fspath(item) if isinstance(item, os.PathLike) else item
     if isinstance(item, list) and len(item) == 1:  # torchvision's datasets give tensor([id])
         item = item[0]
     if isinstance(item, float) and item.is_integer():

@@ -58,7 +58,9 @@ class Ledger:
             absent = [image_id for image_id in coco.image_ids if str(image_id) not in self.seen]
             sides = ((list(self.unlisted), name, coco.source.name), (absent, coco.source.name, name))
             gaps = [
-                f"{len(ids):,} images of {one} are not in {other} (such as {ids[0]!r})"
+                f"1 image of {one} is not in {other} ({ids[0]!r})"
+                if len(ids) == 1
+                else f"{len(ids):,} images of {one} are not in {other} (such as {ids[0]!r})"
                 for ids, one, other in sides
                 if ids
             ]

@@ -177,6 +177,9 @@ class Selector:
         own = np.arange(rows.offsets[image], rows.offsets[image + 1])
         what, values = "class scores", rows.columns(own, layout.first_class, self.n_scores)
         remedy = "If they are logits, pass --logits. If the last columns are not classes, pass --n-classes.\n"
+        remedy += "If they are keypoints, give the dump n_keypoints instead.\n" * (
+            rows.width > 8 and not self.header.n_keypoints
+        )
         if not np.isnan(values).any() and (self.logits or 0 <= values.min() <= values.max() <= 1):
             what, values = "the values of column 4", rows.columns(own, 4, 1)
             remedy = "If they are logits, pass --logits.\n" if layout.objectness else ""
