@@ -1,1 +1,1 @@
-"""Rules, intervals and the verdict. Works on summaries; per-image evidence comes in through `Evidence`."""
+"""Rules, intervals and the verdict. Works on summaries; per-image records come in through `sides.Evidence`."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,11 @@ from evalkit.results import ClassCurve, PrCurve, Summary
 Confidences = Callable[[int], float]
 
 
-@dataclass(frozen=True)
+class OffGridError(SettingsError):
+    """A summary has no counts at the confidence that is asked for."""
+
+
+@dataclass(frozen=True, eq=False)
 class Figure:
     name: str
     section: str
@@ -24,9 +28,15 @@ class Figure:
     per_class: bool = True
     is_default: bool = False
     at_confidence: bool = False
+    path: tuple[str, ...] = ()  # to a COCO figure, within its section
 
     def value(self, summary: Summary, class_id: int | None, confidences: Confidences) -> float | None:
         return self.read(getattr(summary, self.section), class_id, confidences)
+
+
+class Quantity(NamedTuple):
+    figure: Figure
+    class_id: int | None  # None: all classes together
 
 
 def _of_class(classes: dict[str, Any], class_id: int | None) -> list[Any]:
@@ -41,9 +51,9 @@ def counts_at(curve: PrCurve, part: ClassCurve, confidence: float) -> tuple[int,
     for index in np.flatnonzero(grid == np.float32(confidence)):
         return part.true_positives[index], part.false_positives[index]
     nearest = curve.confidence[int(np.abs(grid - confidence).argmin())]
-    raise SettingsError(
+    raise OffGridError(
         f"The confidence {confidence:g} is not on a summary's grid, so it cannot be counted exactly.\n"
-        f"Use --confidence {nearest:g}, give the dump instead, or make the summary with --confidence {confidence:g}."
+        f"Use {nearest:g}, give the dump instead, or make the summary with the same --confidence or --class-thresholds."
     )
 
 
@@ -78,9 +88,12 @@ def _field(name: str, section: Any, *_: Any) -> float | None:
     return getattr(section, name)
 
 
-def _coco(kind: str, name: str, ap: Any, class_id: int | None, _: Confidences) -> float | None:
-    holders = [ap] if class_id is None else _of_class(ap.classes, class_id)
-    return next(((getattr(holder, kind) or {}).get(name) for holder in holders), None)
+def _coco(name: str, kind: str, key: str) -> Figure:
+    def read(ap: Any, class_id: int | None, _: Confidences) -> float | None:
+        holders = [ap] if class_id is None else _of_class(ap.classes, class_id)
+        return next(((getattr(holder, kind) or {}).get(key) for holder in holders), None)
+
+    return Figure(name, "ap", read, path=(kind, key))
 
 
 def _mean_of_curves(name: str, curves: Any, class_id: int | None, _: Confidences) -> float | None:
@@ -96,21 +109,36 @@ FIGURES = (
     Figure("recall", "pr_curve", partial(_deployed, "recall"), at_confidence=True),
     Figure("oks", "oks", partial(_field, "oks"), per_class=False, is_default=True),
     Figure("oks_per_target", "oks", partial(_field, "oks_per_target"), per_class=False, is_default=True),
-    Figure("ap", "ap", partial(_coco, "bbox", "AP")),
-    Figure("ap50", "ap", partial(_coco, "bbox", "AP50")),
-    Figure("keypoint_ap", "ap", partial(_coco, "keypoints", "AP")),
+    _coco("ap", "bbox", "AP"),
+    _coco("ap50", "bbox", "AP50"),
+    _coco("keypoint_ap", "keypoints", "AP"),
     Figure("max_f1", "binary_curves", partial(_mean_of_curves, "max_f1"), is_default=True),
     Figure("ap", "binary_curves", partial(_mean_of_curves, "ap"), is_default=True),
 )
+SECTIONS = tuple(dict.fromkeys(figure.section for figure in FIGURES))
 
 
 def figures_in(summary: Summary) -> Iterable[Figure]:
     return (figure for figure in FIGURES if getattr(summary, figure.section) is not None)
 
 
-def classes_of(summary: Summary, section: str) -> dict[int, tuple[str, float]]:
+def classes_of(summary: Summary | None, section: str) -> dict[int, tuple[str, float]]:
     """Give the name and the number of targets of each class in a section, by class id."""
-    part = getattr(summary, section)
-    if section == "binary_curves":
+    part = getattr(summary, section, None)
+    if part and section == "binary_curves":
         return {index: (name, curve.tp[0] + curve.fn[0]) for index, (name, curve) in enumerate(part.items())}
     return {item.class_id: (name, item.target_count) for name, item in getattr(part, "classes", {}).items()}
+
+
+def is_unnamed(name: str, class_id: int) -> bool:
+    """Tell the names that a dump without `class_names` is given."""
+    return name == str(class_id) or (name, class_id) == ("positive", 0)
+
+
+def named_classes(candidate: Summary, baseline: Summary | None, section: str) -> dict[int, tuple[str, float]]:
+    """Give the candidate's classes. An export often has only their numbers, and then borrows the baseline's names."""
+    known = classes_of(baseline, section)
+    return {
+        class_id: (known[class_id][0] if is_unnamed(name, class_id) and class_id in known else name, count)
+        for class_id, (name, count) in classes_of(candidate, section).items()
+    }

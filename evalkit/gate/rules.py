@@ -1,11 +1,10 @@
 """Rules as users write them, and the checks that they stand for in a given pair of runs."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from evalkit.errors import ComparisonError, SettingsError
-from evalkit.gate.figures import FIGURES, Figure, classes_of, figures_in
+from evalkit.gate.figures import FIGURES, Figure, Quantity, figures_in, named_classes
 from evalkit.options import Options, flag_of, suggestion
 from evalkit.results import Summary
 
@@ -32,6 +31,10 @@ class Demand:
     figure: Figure
     class_id: int | None
     label: str
+
+    @property
+    def quantity(self) -> Quantity:
+        return Quantity(self.figure, self.class_id)
 
 
 def parse_rules(options: Options) -> list[Rule]:
@@ -70,48 +73,56 @@ def default_rules(baseline: Summary) -> list[Rule]:
 
 
 def demands_of(
-    rule: Rule, candidate: Summary, baseline: Summary | None, least_targets: int, notes: list[str]
-) -> Iterator[Demand]:
+    rules: list[Rule], candidate: Summary, baseline: Summary | None, least_targets: int, notes: list[str]
+) -> list[Demand]:
+    demands = []
+    for rule in rules:
+        figure = _figure_of(rule, candidate, baseline)
+        if rule.class_name is None:
+            demands.append(Demand(rule, figure, None, rule.name))
+            continue
+        classes = named_classes(candidate, baseline, figure.section)
+        chosen = (
+            _well_covered(rule, classes, least_targets, notes) if rule.class_name == WILDCARD else _named(rule, classes)
+        )
+        demands += [Demand(rule, figure, class_id, f"{rule.name}/{classes[class_id][0]}") for class_id in chosen]
+    # A class with a rule of its own is left out of the wildcard.
+    named = {(demand.rule.kind, demand.quantity) for demand in demands if demand.rule.class_name != WILDCARD}
+    return [
+        demand
+        for demand in demands
+        if demand.rule.class_name != WILDCARD or (demand.rule.kind, demand.quantity) not in named
+    ]
+
+
+def _figure_of(rule: Rule, candidate: Summary, baseline: Summary | None) -> Figure:
     figure = next((figure for figure in figures_in(candidate) if figure.name == rule.name), None)
     if figure is None:
         cause = "The baseline has" if rule.is_default else "A rule asks for"
-        raise ComparisonError(f"{cause} {rule.name}, but the candidate has no such figure.")
-    has_baseline = baseline is not None and figure in figures_in(baseline)
-    if rule.kind == "max_drop" and not has_baseline:
-        remedy = "Make it with `evalkit eval`" + " --ap" * (figure.section == "ap")
+        has = ", ".join(figure.name for figure in figures_in(candidate)) or "nothing that can be gated"
+        raise ComparisonError(f"{cause} {rule.name}, but the candidate has no such figure. It has {has}.")
+    if rule.kind == "max_drop" and (baseline is None or figure not in figures_in(baseline)):
+        remedy = f"Make it with `evalkit eval{' --ap' * (figure.section == 'ap')}`"
         raise ComparisonError(f"A rule limits the drop of {rule.name}, but the baseline has no such figure. {remedy}.")
-    if rule.class_name is None:
-        yield Demand(rule, figure, None, rule.name)
-        return
-    if not figure.per_class:
+    if rule.class_name is not None and not figure.per_class:
+        raise SettingsError(f"{rule.name}/{rule.class_name}: {rule.name} has no figure for each class.")
+    return figure
+
+
+def _named(rule: Rule, classes: dict[int, tuple[str, float]]) -> list[int]:
+    known = {str(class_id): class_id for class_id in classes} | {name: key for key, (name, _) in classes.items()}
+    name = str(rule.class_name)
+    if name not in known:
+        raise SettingsError(f"{rule.name}/{name}: there is no such class.{suggestion(name, known)}")
+    return [known[name]]
+
+
+def _well_covered(rule: Rule, classes: dict[int, tuple[str, float]], least_targets: int, notes: list[str]) -> list[int]:
+    chosen = [class_id for class_id, (_, count) in classes.items() if count >= least_targets]
+    if not chosen:
         raise SettingsError(
-            f"{rule.name} has no figure for each class, so {rule.name}/{rule.class_name} means nothing."
+            f"{rule.name}/*: no class has {least_targets} targets. Lower --min-targets, or name a class."
         )
-    classes = named_classes(candidate, baseline if has_baseline else None, figure.section)
-    if rule.class_name == WILDCARD:
-        chosen = [class_id for class_id, (_, count) in classes.items() if count >= least_targets]
-        if not chosen:
-            raise SettingsError(
-                f"{rule.name}/*: no class has {least_targets} targets. Lower --min-targets, or name a class."
-            )
-        if passed_over := [f"{name} ({count:g})" for name, count in classes.values() if count < least_targets]:
-            notes.append(
-                f"Wildcards pass over classes with fewer than {least_targets} targets: {', '.join(passed_over)}."
-            )
-    else:
-        by_name = {str(class_id): class_id for class_id in classes} | {name: key for key, (name, _) in classes.items()}
-        if rule.class_name not in by_name:
-            raise SettingsError(
-                f"{rule.name}/{rule.class_name}: there is no such class.{suggestion(rule.class_name, by_name)}"
-            )
-        chosen = [by_name[rule.class_name]]
-    yield from (Demand(rule, figure, class_id, f"{rule.name}/{classes[class_id][0]}") for class_id in chosen)
-
-
-def named_classes(candidate: Summary, baseline: Summary | None, section: str) -> dict[int, tuple[str, float]]:
-    """Give the candidate's classes. An export often has only their numbers, and then borrows the baseline's names."""
-    known = {} if baseline is None else classes_of(baseline, section)
-    return {
-        class_id: (known.get(class_id, (name,))[0] if name == str(class_id) else name, count)
-        for class_id, (name, count) in classes_of(candidate, section).items()
-    }
+    if passed_over := [f"{name} ({count:g})" for name, count in classes.values() if count < least_targets]:
+        notes.append(f"Wildcards pass over classes with fewer than {least_targets} targets: {', '.join(passed_over)}.")
+    return chosen

@@ -23,9 +23,8 @@ def junit_bytes(gate: Gate) -> bytes:
     for check in gate.checks:
         case = SubElement(suite, "testcase", classname=f"evalkit.gate.{check.rule}", name=printable(check.metric))
         sentence = printable(check_sentence(check))
-        (
-            SubElement(case, "system-out") if check.passed else SubElement(case, "failure", message=sentence)
-        ).text = sentence
+        outcome = SubElement(case, "system-out") if check.passed else SubElement(case, "failure", message=sentence)
+        outcome.text = sentence
     SubElement(suite, "system-out").text = "\n".join(map(printable, remarks(gate)))
     indent(root)
     return tostring(root, encoding="utf-8", xml_declaration=True) + b"\n"

@@ -21,7 +21,7 @@ def check_cells(check: Check) -> list[str]:
         figure_text(check.candidate, 4),
         "–" if check.difference is None else f"{check.difference:+.4f}",
         "–" if check.interval is None else f"{check.interval[0]:+.4f} {check.interval[1]:+.4f}",
-        f"≥ {check.limit:.4g}" if check.rule == "min" else f"-{check.limit:.3g}",
+        f"≥ {check.limit:.4g}" if check.rule == "min" else f"{0 - check.limit:.3g}",
     ]
 
 

@@ -16,13 +16,13 @@ def gate_figure(summary: Summary) -> Figure:
     gate = summary.gate
     assert gate is not None
     figure = new_figure()
-    curves = summary.pr_curve or summary.binary_curves
-    _draw_checks(panel(figure, 0.75 if curves else 0.2, 0.985), gate)
-    if not curves:
+    runs = (("baseline", gate.baseline_curve, GREY, "--"), ("candidate", pooled_curve(summary), BLUE, "-"))
+    has_curves = any(curve is not None for _, curve, *_ in runs)
+    _draw_checks(panel(figure, 0.75 if has_curves else 0.2, 0.985), gate)
+    if not has_curves:
         return figure
     left, middle = panel(figure, 0.05, 0.30), panel(figure, 0.36, 0.61)
-    ours = pooled_curve(summary)
-    for name, curve, colour, style in (("baseline", gate.baseline_curve, GREY, "--"), ("candidate", ours, BLUE, "-")):
+    for name, curve, colour, style in runs:
         if curve is not None:
             left.plot(np.array(curve.recall, float), curve.precision, style, color=colour, label=name, clip_on=False)
             middle.plot(curve.confidence, np.array(curve.f1, float), style, color=colour, clip_on=False)
@@ -47,12 +47,15 @@ def _draw_checks(axes: Axes, gate: Gate) -> None:
         axes.plot(least - origin, row, "|", color="black", markersize=16, markeredgewidth=1.5)
         if check.candidate is not None:
             axes.plot(check.candidate - origin, row, "o", color=colour)
+        else:
+            axes.text(least - origin, row, "  no detection", color=colour, va="center", fontsize=9)
         if check.interval is not None:
             axes.plot(np.add(check.interval, before - origin), (row, row), color=colour, linewidth=2)
     name_rows(axes, [check.metric for check in checks])
     if are_changes:
         axes.axvline(0, color=GREY, linewidth=1)
     interval = ", 95% interval" if gate.resamples else ""
-    label(axes, headline(gate), f"{'Change' if are_changes else 'Value'}{interval} and limit (|)", grid="x")
+    title = headline(gate) + f" ({len(checks)} shown)" * (len(checks) < len(gate.checks))
+    label(axes, title, f"{'Change' if are_changes else 'Value'}{interval} and limit (|)", grid="x")
     axes.margins(x=0.1)
     axes.locator_params(axis="x", nbins=4)
