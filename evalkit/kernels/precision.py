@@ -48,8 +48,6 @@ def accumulate_precision(
     size_bits: Array,
     contenders: Array,
     outcomes: Array,
-    images: Array,
-    draws: Array,
     n_targets: Array,
     size: int,
     most: int,
@@ -61,8 +59,7 @@ def accumulate_precision(
     """Fill `precision` `[C, H, R]` and `recall` `[C, H]`, both zero on entry, for one object `size` and cap `most`.
 
     Each class's detections lie between `offsets`, best first. Only contenders, which overlap a target, have a row
-    in `outcomes` `[., sizes, H]`; the others are false wherever their size counts. If `draws` is not empty, a
-    detection counts as often as its image was drawn. `running` `[3, H]` is scratch space.
+    in `outcomes` `[., sizes, H]`; the others are false wherever their size counts. `running` `[3, H]` is scratch space.
     """
     n_levels = outcomes.shape[2]
     for label in range(len(offsets) - 1):
@@ -72,16 +69,16 @@ def accumulate_precision(
             running[0, level] = running[1, level] = running[2, level] = 0
         always_false = 0
         for row in range(np.uint64(offsets[label]), np.uint64(offsets[label + 1])):
-            weight = (draws[np.uint32(images[row])] if len(draws) else 1) * (ranks[row] < most)
+            is_kept = ranks[row] < most
             if contenders[row] < 0:
-                always_false += weight * ((size_bits[row] >> size) & 1)
+                always_false += is_kept * ((size_bits[row] >> size) & 1)
                 continue
-            for level in range(n_levels if weight else 0):
+            for level in range(n_levels if is_kept else 0):
                 outcome = outcomes[np.uint32(contenders[row]), np.uint32(size), level]
-                running[FALSE, level] += weight * (outcome == FALSE)
+                running[FALSE, level] += outcome == FALSE
                 if outcome == TRUE:
                     # Precision peaks only at a true positive, so the grid point that it last reaches takes it.
-                    running[TRUE, level] += weight
+                    running[TRUE, level] += 1
                     found, point = running[TRUE, level], running[2, level]
                     recall[label, level] = found / n_targets[label]
                     while point + 1 < len(recall_grid) and recall_grid[point + 1] <= recall[label, level]:

@@ -15,7 +15,6 @@ from evalkit.data import (
     Segments,
     counts_of,
     offsets_of,
-    owners_of,
 )
 from evalkit.kernels.precision import accumulate_precision, group_by_class
 from evalkit.postprocess import order_by_exact_score
@@ -23,7 +22,6 @@ from evalkit.threads import in_parts
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 RECALL_GRID = np.linspace(0, 1, 101)
-_EACH_ONCE = np.empty(0, np.int32)
 
 
 @dataclass(frozen=True)
@@ -88,28 +86,22 @@ class RankedDetections:
         targets = SizedTargets.join([part.targets for part in records])
         return cls(offsets, ranks, size_bits, contenders, outcomes, images, targets, most)
 
-    def target_counts(self, size: int, draws: Int32Array = _EACH_ONCE) -> Int64Array:
+    def target_counts(self, size: int) -> Int64Array:
         weights = (self.targets.size_bits >> size) & 1
-        if len(draws):
-            weights = weights * draws[owners_of(self.targets.offsets)]
         return np.bincount(self.targets.classes, weights, len(self.offsets) - 1).astype(np.int64)
 
-    def accumulate(self, size: int, most: int, draws: Int32Array = _EACH_ONCE) -> tuple[Float64Array, Float64Array]:
+    def accumulate(self, size: int, most: int) -> tuple[Float64Array, Float64Array]:
         """Give precision `[C, IoU, recall grid]` and recall `[C, IoU]`; NaN for a class without targets."""
-        n_targets = self.target_counts(size, draws)
+        n_targets = self.target_counts(size)
         recall = np.zeros((len(n_targets), len(IOU_THRESHOLDS)))
         precision = np.zeros((*recall.shape, len(RECALL_GRID)))
         running = np.empty((3, len(IOU_THRESHOLDS)), np.int64)
         accumulate_precision(
-            self.offsets, self.ranks, self.size_bits, self.contenders, self.outcomes, self.images, draws, n_targets,
+            self.offsets, self.ranks, self.size_bits, self.contenders, self.outcomes, n_targets,
             size, most, RECALL_GRID, running, precision, recall,
         )  # fmt: skip
         precision[n_targets == 0] = recall[n_targets == 0] = np.nan
         return precision, recall
-
-    def average_precisions(self, draws: Int32Array) -> Float64Array:
-        """Give AP `[C, IoU]` over all sizes, with each image counted as often as it was drawn."""
-        return self.accumulate(0, self.most, draws)[0].mean(axis=2)
 
 
 def _by_id(ids: list[ImageId]) -> list[int]:
