@@ -113,9 +113,12 @@ def _is_same_evaluation(one: _Found, other: _Found) -> bool:
     if one.history.entries[0].dump != other.history.entries[0].dump:
         return False
     known, added = one.history.series(), other.history.series()
-    return all(
-        getattr(known[name][0], name[1]) == getattr(added[name][0], name[1]) for name in known.keys() & added.keys()
-    )
+    return all(_outcome(known[name][0], name[1]) == _outcome(added[name][0], name[1]) for name in known.keys() & added)
+
+
+def _outcome(entry: Entry, section: str) -> object:
+    """A gate reads the same curves at one more confidence, so curves are compared by their counts."""
+    return list(entry.curves()) if section == "pr_curve" else getattr(entry, section)
 
 
 def _named_apart(found: Sequence[_Found]) -> list[History]:

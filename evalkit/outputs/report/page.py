@@ -8,10 +8,10 @@ import msgspec
 from markupsafe import Markup
 
 from evalkit import __version__
-from evalkit.outputs.ranking import ENOUGH_TARGETS
 from evalkit.outputs.report.curves import Grids, curves_of
 from evalkit.outputs.report.panels import panels_of, templates
 from evalkit.outputs.text import printable
+from evalkit.results import ENOUGH_TARGETS
 from evalkit.runs.entries import DEFAULT_KEY, Entry
 from evalkit.runs.history import History
 

@@ -13,10 +13,11 @@ from evalkit.outputs.report.curves import StepCurve
 from evalkit.outputs.report.headlines import Tile, binary_tiles, tiles_of
 from evalkit.outputs.text import counted, figure_text, printable
 from evalkit.results import Curve
-from evalkit.runs.entries import DEFAULT_KEY, Entry
+from evalkit.runs.entries import DEFAULT_KEY, SECTIONS, Entry
 from evalkit.runs.history import History
 
 SECTION_TEMPLATES = ("gate", "oks", "ap", "sweep", "explain")
+_ORDER = ("dump", *SECTIONS)
 
 
 class Panel(msgspec.Struct, kw_only=True):
@@ -36,7 +37,7 @@ def _setting_text(value: Any) -> str:
     if isinstance(value, tuple):
         is_long = len(value) > 30
         return f"{len(value):,} values from {value[0]} to {value[-1]}" if is_long else ", ".join(map(str, value))
-    return {True: "yes", False: "no"}[value] if isinstance(value, bool) else "–" if value is None else str(value)
+    return ("yes" if value else "no") if isinstance(value, bool) else str(value)
 
 
 def _f1_curve(curve: Curve) -> list[float]:
@@ -66,7 +67,7 @@ templates.filters |= {
 
 def panels_of(history: History, curves: dict[str, list[StepCurve]]) -> Iterator[list[Panel]]:
     """Give a list by rising step for each key and section."""
-    for (_, section), entries in history.series().items():
+    for (_, section), entries in sorted(history.series().items(), key=lambda item: _ORDER.index(item[0][1])):
         if section != "curve":
             yield [_panel(entry, section) for entry in entries]
     yield [Panel(step=step, tiles=tiles) for step, tiles in binary_tiles(curves)]
@@ -82,16 +83,16 @@ def _panel(entry: Entry, section: str) -> Panel:
     return Panel(
         step=entry.step,
         key="" if entry.key == DEFAULT_KEY else printable(entry.key),
-        facts=_facts(entry, is_classifier=section == "dump"),
+        facts=_facts(entry),
         tiles=list(tiles_of(entry, section)),
         warnings=[printable(" ".join(warning.splitlines())) for warning in entry.warnings],
         html=html,
     )
 
 
-def _facts(entry: Entry, is_classifier: bool) -> str:
+def _facts(entry: Entry) -> str:
     if entry.dump is None or not entry.dump.n_images:
         return ""
-    if is_classifier:
+    if entry.sections in (["dump"], ["gate"]):  # a classifier's, whose curves are entries of their own
         return counted(entry.dump.n_images, "example")
     return f"{counted(entry.dump.n_images, 'image')}, {counted(entry.dump.n_targets, 'target')}"
