@@ -58,9 +58,8 @@ class Ledger:
             absent = [image_id for image_id in coco.image_ids if str(image_id) not in self.seen]
             sides = ((list(self.unlisted), name, coco.source.name), (absent, coco.source.name, name))
             gaps = [
-                f"1 image of {one} is not in {other} ({ids[0]!r})"
-                if len(ids) == 1
-                else f"{len(ids):,} images of {one} are not in {other} (such as {ids[0]!r})"
+                f"{len(ids):,} {'images' if ids[1:] else 'image'} of {one} {'are' if ids[1:] else 'is'} not in {other} "
+                f"(such as {ids[0]!r})"
                 for ids, one, other in sides
                 if ids
             ]
@@ -71,7 +70,7 @@ class Ledger:
                     else "Check image_ids."
                 )
                 raise DumpError(f"{'; '.join(gaps)}.\n{remedy}")
-            warnings = [*decoder.coco.warnings, *(f"{gap}, and were left out." for gap in gaps)]
+            warnings = [*decoder.coco.warnings, *(f"Left out: {gap}." for gap in gaps)]
         if self.n_images == 0:
             raise DumpError(f"{name}: the dump has no images.")
         return warnings
