@@ -54,9 +54,9 @@ def coverage(name: str, n_trials: int, n_images: int, population: int) -> dict[s
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.coverage", description=__doc__)
     parser.add_argument("--scenario", choices=SCENARIOS, help="default: each in turn")
-    parser.add_argument("--trials", type=int, default=2000)
+    parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--images", type=int, default=300, help="in each trial")
-    parser.add_argument("--population", type=int, default=200_000, help="images that give the true difference")
+    parser.add_argument("--population", type=int, default=100_000, help="images that give the true difference")
     args = parser.parse_args()
     print("| Scenario | Metric | True difference | Coverage |\n|---|---|--:|--:|")
     for name in [args.scenario] if args.scenario else SCENARIOS:

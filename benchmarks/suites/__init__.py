@@ -14,16 +14,16 @@ from benchmarks.tables import Row
 Suite = Callable[[HeadlineRuns, int], Iterator[Row]]
 
 SUITES: dict[str, tuple[Suite, int]] = {
-    "update": (in_memory.update, 7),
-    "oks": (in_memory.oks, 7),
+    "update": (in_memory.update, 5),
+    "oks": (in_memory.oks, 5),
     "layouts": (layouts.layouts, 3),
     "breadth": (breadth.breadth, 3),
     "ap": (ap.ap, 3),
-    "binary": (binary.binary, 5),
-    "files": (files.files, 3),
+    "binary": (binary.binary, 3),
+    "files": (files.files, 2),
     "commands": (commands.commands, 3),
     "process": (whole_process.process, 3),
-    "startup": (whole_process.startup, 3),
+    "startup": (whole_process.startup, 2),
     "memory": (whole_process.memory, 1),
     "growth": (growth.growth, 1),
 }

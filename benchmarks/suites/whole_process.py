@@ -67,11 +67,8 @@ def memory(runs: HeadlineRuns, repeats: int) -> Iterator[Row]:
     paths = [path for path, _ in limits.values()] + [run.compact(10 * COPIES)]
     images = f"{run.n_images * COPIES:,} images"
     commands = [evalkit_command(images, "pr-curve", path, memory_interval=0.002) for path in paths]
-    medians(
-        [evalkit_command("compiles the kernels", "pr-curve", path) for path in (run.compact(), run.pt())],
-        1,
-        warm_up=False,
-    )
+    # Short runs compile the kernels, in place of a warm-up round.
+    medians([evalkit_command("short", "pr-curve", path) for path in (run.compact(), run.pt())], 1, warm_up=False)
     *peaks, tenfold = (sample.memory for sample in medians(commands, repeats, warm_up=False))
     compact = peaks[0]
     for (form, (_, limit)), peak in zip(limits.items(), peaks, strict=True):
