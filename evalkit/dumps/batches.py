@@ -8,13 +8,14 @@ from typing import Any
 
 from evalkit.data import Chunk, Needs
 from evalkit.dumps.decoder import PER_IMAGE_KEYS, Batch, Decoder, image_count
+from evalkit.dumps.examples import in_slices
 from evalkit.dumps.facts import ROWS, RawBatch, is_classification
 from evalkit.dumps.mapped import MappedFile
 from evalkit.dumps.shard import Piece, Shard
 from evalkit.dumps.sources import Source
 from evalkit.errors import DumpError
 
-_LARGE_KEYS = (ROWS, "predictions", "labels")
+_LARGE_KEYS = (ROWS, "predictions", "labels", "weights")
 _WORTH_RELEASING = 64 * 2**20
 # An image costs memory in records and small arrays however few rows it has.
 _LEAST_IMAGE_BYTES = 32 * 1024
@@ -48,7 +49,10 @@ class BatchShard(Shard):
         if source.filesystem is not None:
             raise DumpError(f"{source.name}: only Parquet is read from a URL. Download the file, or convert it.")
         with source.reading(self.kind):
-            self.batches = self.load()
+            loaded = self.load()
+        self.batches: list[RawBatch] = []
+        for raw in loaded:
+            self.batches += in_slices(raw, image_count(raw, source.name)) if is_classification(raw) else [raw]
         self._mapped = MappedFile()
         if source.size >= _WORTH_RELEASING:
             self._mapped = MappedFile.find(source.path, [raw.get(key) for raw in self.batches for key in _LARGE_KEYS])
@@ -94,6 +98,8 @@ class BatchShard(Shard):
             rows = [raw[key][start:stop] for key in _LARGE_KEYS if is_read and key in raw]
             self._mapped.load(rows)
             chunk = batch.chunk(start, stop, needs)
+            if rows and decoder.header.is_classifier:  # so few pages that mapping them brings back those before
+                rows = [raw[key][:stop] for key in _LARGE_KEYS if key in raw]
             self._mapped.release(rows)
             yield chunk
 

@@ -8,10 +8,20 @@ import numpy as np
 from evalkit import limits
 from evalkit.data import Array, BoolArray, Examples, Float64Array, Images
 from evalkit.dumps.arrays import BFLOAT16, as_array, first_false, floats, is_index, to_float32
+from evalkit.dumps.facts import RawBatch
 from evalkit.dumps.select import sigmoid
 from evalkit.errors import DumpError
 
 Place = Callable[[int], str]
+_SLICE = 2**20  # examples
+
+
+def in_slices(raw: RawBatch, count: int) -> list[RawBatch]:
+    """Cut a long batch into views, since a batch costs memory for each of its examples. Ids cost it anyway."""
+    if count <= _SLICE or "image_ids" in raw:
+        return [raw]
+    keys = [key for key in ("labels", "predictions", "weights") if key in raw]
+    return [{**raw, **{key: raw[key][start : start + _SLICE] for key in keys}} for start in range(0, count, _SLICE)]
 
 
 def numbers(value: Any, key: str, place: str) -> Array:
@@ -42,7 +52,7 @@ def refuse_nan(scores: Array, place: Place) -> None:
         raise DumpError(f"{place(first_false(scores == scores) or 0)}: a score in predictions is NaN.")
 
 
-def read_examples(raw: Any, part: slice, images: Images, n_classes: int, logits: bool) -> Examples:
+def read_examples(raw: RawBatch, part: slice, images: Images, n_classes: int, logits: bool) -> Examples:
     source, count = images.source, len(images)
 
     def place(row: int) -> str:
@@ -72,5 +82,6 @@ def read_examples(raw: Any, part: slice, images: Images, n_classes: int, logits:
         weights = numbers(raw["weights"][part], "weights", source).reshape(-1)
         if len(weights) != count:
             raise DumpError(f"{source}: weights must be one number for each example.")
-        weights = checked_weights(weights, place)
-    return Examples(np.arange(count + 1), binary_labels(labels, place), scores, weights)
+        weights = checked_weights(weights.copy(), place)
+    # Copies, because a view would bring back the pages of a mapped file after they were released.
+    return Examples(np.arange(count + 1), binary_labels(labels, place).copy(), scores.copy(), weights)

@@ -15,6 +15,7 @@ from evalkit.dumps.sources import Source
 
 # A row group cannot be entered in the middle. One above this size is decoded in order by the planning thread.
 _LARGEST_PIECE = 256 * 2**20
+_MOST_ROWS_IN_PIECE = 2**20  # a piece keeps each row's position until it is done
 _READ_BUFFER = 2**20
 # Decoding a 4-byte value also takes its two nesting levels, and room for the buffers to grow.
 _BYTES_PER_VALUE = 16
@@ -45,7 +46,7 @@ class ParquetShard(Shard):
         first = 0
         for groups, n_rows, n_bytes in self._runs_of_groups(chunk_bytes):
             batch_rows = max(chunk_bytes * n_rows // max(n_bytes, 1), 1)
-            if n_bytes <= _LARGEST_PIECE * _BYTES_PER_VALUE // 4:
+            if n_bytes <= _LARGEST_PIECE * _BYTES_PER_VALUE // 4 and n_rows <= _MOST_ROWS_IN_PIECE:
                 yield Piece(partial(self._read, groups, batch_rows, first), n_rows * file_bytes_per_row)
                 first += n_rows
                 continue
