@@ -1,9 +1,11 @@
 import json
+import runpy
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
+import evalkit
 from evalkit.cli.main import run
 from tests import routes
 
@@ -51,3 +53,14 @@ def real():
     if not folder.is_dir():
         pytest.skip("there is no ../shared/real")
     return folder
+
+
+@pytest.fixture(scope="session", params=[("yolox_nano", "206"), ("yolo11n_pose_int8", "136_keypoints")], ids=str)
+def real_compact(request, real, tmp_path_factory):
+    """A real run as a compact dump, with its COCO targets baked in."""
+    name, subset = request.param
+    folder = tmp_path_factory.mktemp("real")
+    dense, _ = routes.FILES["npz"](runpy.run_path(str(real / "expand.py"))["load"](name), folder, {})
+    evalkit.convert(dense, to=folder / f"{name}.parquet", targets=real / "coco" / f"val2017_{subset}_gt.json")
+    dense.unlink()
+    return folder / f"{name}.parquet"

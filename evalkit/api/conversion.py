@@ -108,6 +108,11 @@ def _write_results(dump: Dump, path: Path, progress: engine.Progress | None) -> 
             "Without --targets COCO.json, category_id is the class number, and boxes are mapped to the original "
             "image only if the dump has a letterbox. A COCO server needs both from its own file."
         )
+    if header.has_candidate_keypoints and header.has_boxes:
+        summary.warnings.append(
+            "COCO's tools size a pose by its bbox if it has one, and otherwise by its keypoints, as `evalkit ap` does "
+            "for a dump. To get the same keypoint APm and APl from them, remove bbox from the results."
+        )
     return summary
 
 

@@ -1,5 +1,6 @@
 """AP, the sweep and the explanation of a dump."""
 
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from evalkit.errors import SettingsError
 from evalkit.metrics.explain import ExplainMetric
 from evalkit.metrics.pr_curve import Deployment
 from evalkit.metrics.sweep import SweepMetric, Trial
-from evalkit.results import Summary
+from evalkit.results import Summary, new_summary
 
 _USUAL_NMS_IOUS = (0.3, 0.8, 11)
 
@@ -55,13 +56,21 @@ def sweep_metric(dump: Dump) -> SweepMetric:
 
 
 def explanation(dump: Dump, progress: Progress | None = None) -> Analysis:
-    """Explain the errors at the deployed confidence. Finding the recommended one takes a read of its own."""
+    """Explain the errors at the deployed confidence. Finding the recommended one takes a read of its own.
+
+    The curves run in either case, since their warnings tell when the dump is being misread.
+    """
     header, options = dump.header, dump.options
     curves = plan.curve_metric(options, header, dump.name)
-    deployment = curves.deployment
-    if deployment.of_classes(1) is None:
-        curve = analyse(dump, {"pr_curve": curves}, progress).summary.pr_curve
-        deployment = Deployment(curve.recommended_confidence if curve else None)
-    area_frame = settings.area_frame(header)
-    metric = ExplainMetric(settings.match_settings(options, header), header.class_names, deployment, area_frame)
-    return analyse(dump, {"explain": metric}, progress)
+    metric = ExplainMetric(
+        settings.match_settings(options, header), header.class_names, curves.deployment, settings.area_frame(header)
+    )
+    if curves.deployed is not None:
+        first = analysis = analyse(dump, {"pr_curve": curves, "explain": metric}, progress)
+    else:
+        first = analyse(dump, {"pr_curve": curves}, progress)
+        assert first.summary.pr_curve is not None
+        recommended = Deployment(first.summary.pr_curve.recommended_confidence)
+        analysis = analyse(dump, {"explain": replace(metric, deployment=recommended)}, progress)
+    summary = new_summary(analysis.summary.dump, first.summary.warnings, explain=analysis.summary.explain)
+    return replace(analysis, summary=summary)

@@ -108,14 +108,11 @@ def explain(
 
         scenes = draw_scenes(error_rows.worst_scenes(analysis), images, analysis.summary.warnings)
     folder = out_folder(out, dumps[0])
-    publish(
-        analysis.summary,
-        "explain.json",
-        folder,
-        painter,
-        as_json,
-        lambda: {"errors.parquet": error_rows.errors_parquet(analysis), **scenes},
-    )
+
+    def more_files() -> dict[str, bytes]:
+        return {"errors.parquet": error_rows.errors_parquet(analysis), **scenes}
+
+    publish(analysis.summary, "explain.json", folder, painter, as_json, more_files)
     for earlier in folder.glob("worst_[0-9][0-9].png"):
         if earlier.name not in scenes:
             earlier.unlink(missing_ok=True)

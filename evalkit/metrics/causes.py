@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.data import Array, BoolArray, Chunk, Float32Array, Int32Array, Ranking
-from evalkit.metrics.matching import UNMATCHED, Boxes, Outcomes, box_pairs, match
-from evalkit.postprocess import detections, ranking
+from evalkit.data import Array, BoolArray, Chunk, Float32Array, Int32Array, Int64Array, Ranking
+from evalkit.metrics.matching import Boxes, Outcomes, Pairs, box_pairs, match, outcomes
+from evalkit.postprocess import detections, only_classes, ranking
 from evalkit.results import MatchSettings
 
 MISSED = ("low_confidence", "max_detections", "suppressed", "taken", "wrong_class", "poor_box", "not_proposed")
@@ -18,99 +18,109 @@ NONE = -1
 
 @dataclass(frozen=True)
 class Causes:
-    of_targets: Array  # an index into MISSED, or NONE
-    of_detections: Array  # an index into FALSE_POSITIVE, or NONE
-    is_shipped: BoolArray  # the detection reaches the confidence
-    mistaken_for: Int32Array  # for a false positive, the missed target of another class that it lies on
+    outcomes: Outcomes
+    counted: Int64Array  # the true and false positives that reach the confidence
+    of_counted: Array  # an index into FALSE_POSITIVE, or NONE
+    partners: Int32Array  # for each counted one: its target, the missed one that it mistook, or UNMATCHED
+    missed: Int64Array
+    of_missed: Array  # an index into MISSED
 
 
-def find_causes(chunk: Chunk, result: Outcomes, settings: MatchSettings, confidences: Float32Array) -> Causes:
-    found, targets = result.detections, result.targets
-    is_shipped = found.scores >= confidences[found.classes]
-    is_missed = ~targets.crowd
-    is_missed[result.matches[result.is_true & is_shipped]] = False
-    threshold = np.float32(settings.matching_iou_threshold)
-    near = min(NEAR_IOU, float(threshold))
-
-    false_rows = np.flatnonzero(result.is_false & is_shipped)
-    false = Boxes.from_corners(
-        false_rows.searchsorted(found.offsets), found.boxes[false_rows], found.classes[false_rows]
-    )
-    pairs = box_pairs(false, Boxes.of(targets), targets.crowd, near, any_class=True)
-    pairs = pairs.where(~targets.crowd[pairs.targets])
-    is_same, is_good = false.classes[pairs.rows] == targets.classes[pairs.targets], pairs.overlaps >= threshold
-    of_detections = np.full(len(found.scores), NONE, np.int8)
-    signs = (is_same & is_good, ~is_same & is_good, is_same)
-    of_detections[false_rows] = _first_that_holds(len(false_rows), [pairs.rows[sign] for sign in signs])
-    mistaken_for = np.full(len(found.scores), UNMATCHED, np.int32)
-    confusable = pairs.where(signs[1] & is_missed[pairs.targets])
-    mistaken_for[false_rows] = match(confusable, len(false_rows), float(threshold), targets.crowd)
-
-    of_targets = np.full(len(targets), NONE, np.int8)
-    of_targets[is_missed] = _missed_causes(chunk, result, is_missed, settings, confidences, near)
-    return Causes(of_targets, of_detections, is_shipped, mistaken_for)
-
-
-def _first_that_holds(count: int, holders: list[Array]) -> Array:
-    """Give each of `count` items the index of the first list that has it, or the number of lists."""
-    first = np.full(count, len(holders), np.int8)
-    for index, items in reversed(list(enumerate(holders))):
-        first[items] = index
-    return first
-
-
-def _missed_causes(
-    chunk: Chunk,
-    result: Outcomes,
-    is_missed: BoolArray,
-    settings: MatchSettings,
-    confidences: Float32Array,
-    near: float,
-) -> Array:
-    assert chunk.candidates is not None
-    missed, ranked = result.targets.where(is_missed), ranking(chunk, settings.nms_conf_threshold, settings.multi_label)
-    corners = chunk.candidates.boxes.take(ranked.rows, axis=0)
-    pairs = box_pairs(
-        Boxes.from_corners(ranked.offsets, corners, ranked.classes),
-        Boxes.of(missed),
-        missed.crowd,
-        near,
-        any_class=True,
-    )
-    is_same = ranked.classes[pairs.rows] == missed.classes[pairs.targets]
-    is_good = pairs.overlaps >= np.float32(settings.matching_iou_threshold)
-    pairs, is_same, is_good = pairs.where(keep := is_same | is_good), is_same[keep], is_good[keep]
-    is_confident = (ranked.scores >= confidences[ranked.classes])[pairs.rows]
-    is_right = is_same & is_good
-    is_kept, survives = (flags[pairs.rows] for flags in _fates(chunk, ranked, result, settings, confidences))
-
-    found_lower = np.zeros(len(is_missed), np.bool_)
-    found_lower[result.matches[result.is_true]] = True
-    order = {
-        "low_confidence": found_lower[is_missed][pairs.targets],
-        "max_detections": is_right & is_confident & survives & ~is_kept,
-        "suppressed": is_right & is_confident & ~survives,
-        "taken": is_right & is_confident,
-        "low_confidence again": is_right,
-        "wrong_class": is_good & is_confident,
-        "poor_box": is_confident,
-        "wrong_class again": is_good,
-        "poor_box again": is_same,
-    }
-    causes = np.array([MISSED.index(name.removesuffix(" again")) for name in (*order, "not_proposed")])
-    return causes[_first_that_holds(len(missed), [pairs.targets[sign] for sign in order.values()])]
-
-
-def _fates(
-    chunk: Chunk, ranked: Ranking, result: Outcomes, settings: MatchSettings, confidences: Float32Array
-) -> tuple[BoolArray, BoolArray]:
-    """Tell which ranked entries were kept, and which would survive NMS if there were no cap."""
-    kept = np.zeros(len(ranked), np.bool_)
-    kept[result.detections.entries] = True
+def find_causes(chunk: Chunk, settings: MatchSettings, confidences: Float32Array) -> Causes:
+    """Judge the chunk at a confidence for each class."""
+    result = outcomes(chunk, settings)
     found = result.detections
-    last_scores = found.scores[found.offsets[1:][found.capped] - 1]
-    if not (last_scores >= confidences.min()).any():  # the cap cut off nothing that is confident
-        return kept, kept
-    survives = np.zeros(len(ranked), np.bool_)
-    survives[detections(chunk, replace(settings, max_detections=len(ranked))).entries] = True
-    return kept, survives
+    counted = np.flatnonzero((found.scores >= confidences[found.classes]) & (result.is_true | result.is_false))
+    partners, is_false = result.matches[counted], result.is_false[counted]
+    is_missed = ~result.targets.crowd
+    is_missed[partners[~is_false]] = False
+
+    judge = _Judge(only_classes(chunk, settings.classes), settings, confidences, result, is_missed)
+    of_counted = np.full(len(counted), NONE, np.int8)
+    of_counted[is_false], partners[is_false] = judge.false_positives(counted[is_false])
+    return Causes(result, counted, of_counted, partners, np.flatnonzero(is_missed), judge.misses())
+
+
+@dataclass(frozen=True)
+class _Judge:
+    chunk: Chunk
+    settings: MatchSettings
+    confidences: Float32Array
+    result: Outcomes
+    is_missed: BoolArray
+
+    def false_positives(self, rows: Int64Array) -> tuple[Array, Int32Array]:
+        """Give each one's cause, and the missed target of another class that it lies on, if any."""
+        found, crowd = self.result.detections, self.chunk.targets.crowd
+        false = Boxes.from_corners(rows.searchsorted(found.offsets), found.boxes[rows], found.classes[rows])
+        pairs, is_same, fits = self._near(false, ~crowd)
+        signs = [
+            ("duplicate", pairs.rows[is_same & fits]),
+            ("wrong_class", pairs.rows[fits]),
+            ("poor_box", pairs.rows[is_same]),
+        ]
+        confusable = pairs.where(~is_same & self.is_missed[pairs.targets])
+        mistaken = match(confusable, len(rows), self.settings.matching_iou_threshold, crowd)
+        return _first_that_holds(len(rows), signs, FALSE_POSITIVE), mistaken
+
+    def misses(self) -> Array:
+        ranked = ranking(self.chunk, self.settings.nms_conf_threshold, self.settings.multi_label)
+        pairs, is_same, fits = self._near(self._boxes(ranked), self.is_missed)
+        is_confident = (ranked.scores >= self.confidences[ranked.classes])[pairs.rows]
+        is_kept, survives = (flags[pairs.rows] for flags in self._fates(ranked))
+        is_good = is_same & fits
+        is_stray = ~self._fit_their_own(ranked, pairs.rows[is_same != fits])[pairs.rows]
+        by_pair = [
+            ("max_detections", is_good & is_confident & survives & ~is_kept),
+            ("suppressed", is_good & is_confident & ~survives),
+            ("taken", is_good & is_confident),
+            ("low_confidence", is_good),
+            ("wrong_class", is_stray & fits & is_confident),
+            ("poor_box", is_stray & is_same & is_confident),
+            ("wrong_class", is_stray & fits),
+            ("poor_box", is_stray & is_same),
+        ]
+        signs: list[tuple[str, Array]] = [("low_confidence", self.result.matches[self.result.is_true])]
+        signs += [(cause, pairs.targets[sign]) for cause, sign in by_pair]
+        return _first_that_holds(len(self.is_missed), signs, MISSED)[self.is_missed]
+
+    def _boxes(self, ranked: Ranking) -> Boxes:
+        assert self.chunk.candidates is not None
+        return Boxes.from_corners(ranked.offsets, self.chunk.candidates.boxes.take(ranked.rows, axis=0), ranked.classes)
+
+    def _near(self, boxes: Boxes, among: BoolArray) -> tuple[Pairs, BoolArray, BoolArray]:
+        """Pair boxes with the chosen targets nearby. Tell which pairs share a class, and which overlap enough."""
+        targets, threshold = self.chunk.targets.where(among), self.settings.matching_iou_threshold
+        pairs = box_pairs(boxes, Boxes.of(targets), targets.crowd, min(NEAR_IOU, threshold), any_class=True)
+        is_same = boxes.classes[pairs.rows] == targets.classes[pairs.targets]
+        renumbered = Pairs(pairs.rows, np.flatnonzero(among)[pairs.targets], pairs.overlaps)
+        return renumbered, is_same, pairs.overlaps >= np.float32(threshold)
+
+    def _fit_their_own(self, ranked: Ranking, asked: Int64Array) -> BoolArray:
+        """Flag the `asked` entries that are a good box for some target, and so say nothing about its neighbours."""
+        is_asked, targets = np.zeros(len(ranked), np.bool_), self.chunk.targets
+        is_asked[asked] = True
+        threshold = self.settings.matching_iou_threshold
+        pairs = box_pairs(self._boxes(ranked.where(is_asked)), Boxes.of(targets), targets.crowd, threshold)
+        flags = np.zeros(len(ranked), np.bool_)
+        flags[np.flatnonzero(is_asked)[pairs.rows[~targets.crowd[pairs.targets]]]] = True
+        return flags
+
+    def _fates(self, ranked: Ranking) -> tuple[BoolArray, BoolArray]:
+        """Tell which confident entries were kept, and which would survive NMS if there were no cap."""
+        found = self.result.detections
+        kept = np.zeros(len(ranked), np.bool_)
+        kept[found.entries] = True
+        if not (found.scores[found.offsets[1:][found.capped] - 1] >= self.confidences.min()).any():
+            return kept, kept
+        survives = np.zeros(len(ranked), np.bool_)
+        survives[detections(self.chunk, replace(self.settings, max_detections=len(ranked))).entries] = True
+        return kept, survives
+
+
+def _first_that_holds(count: int, signs: list[tuple[str, Array]], causes: tuple[str, ...]) -> Array:
+    """Give each of `count` items the cause of the first sign that lists it, or else the last of `causes`."""
+    first = np.full(count, len(causes) - 1, np.int8)
+    for cause, items in reversed(signs):
+        first[items] = causes.index(cause)
+    return first

@@ -14,7 +14,7 @@ class _Result(msgspec.Struct, omit_defaults=True, gc=False):
     image_id: ImageId
     category_id: int | str
     score: float
-    bbox: list[float]
+    bbox: list[float] | None = None
     keypoints: list[float] | None = None
 
 
@@ -29,7 +29,7 @@ def encoded_results(settings: NmsSettings, header: Header, chunk: Chunk) -> byte
         [ids[image] for image in owners_of(found.offsets).tolist()],
         [categories[label] for label in found.classes.tolist()],
         found.scores.tolist(),
-        found.boxes.tolist(),
+        found.boxes.tolist() if header.has_boxes else [None] * len(found),
     ]
     if found.keypoints is not None:
         columns.append(found.keypoints.reshape(len(found), 3 * header.n_keypoints).tolist())
