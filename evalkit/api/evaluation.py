@@ -17,7 +17,7 @@ from evalkit.metrics.box_order import BoxOrder
 from evalkit.metrics.census import Census
 from evalkit.metrics.inspection import Inspector
 from evalkit.options import Options
-from evalkit.results import Summary, new_summary
+from evalkit.results import Ap, Summary, new_summary
 
 Dumps = Location | Sequence[Location]
 
@@ -64,29 +64,48 @@ def analyse(
     warnings: list[str] = []
     states = engine.run(dump, everything, warnings, progress)
     sections = {name: metric.compute(states[name], warnings) for name, metric in everything.items()}
-    for name, metric in metrics.items():
-        if isinstance(metric, HeadlineMetric) and metric.headline(states[name]) < diagnose.SUSPICIOUS:
-            chunks = (chunk for piece in dump.pieces(metric.needs) for chunk in piece.read(dump.decoder, metric.needs))
-            sample = diagnose.Sample().add(chunks)
-            if findings := diagnose.diagnose(sample, dump.header, dump.options, metric, dump.baked_options):
-                warnings += findings
-                break
+    for judge in _doubtful(dump, metrics, states, sections.get("ap")):
+        chunks = (chunk for piece in dump.pieces(judge.needs) for chunk in piece.read(dump.decoder, judge.needs))
+        sample = diagnose.Sample().add(chunks)
+        if findings := diagnose.diagnose(sample, dump.header, dump.options, judge, dump.baked_options):
+            warnings += findings
+            break
     del sections["box_order"]
     return Analysis(new_summary(sections.pop("dump"), warnings, **sections), everything, states)
 
 
-def inspect(dump: Dump, progress: Progress | None = None) -> Summary:
-    """Describe the dump, with the warnings that its metrics would give at the usual settings."""
-    header = dump.header
-    floor = max(settings.DEFAULTS.nms_conf_threshold or 0, header.floor)
-    file_format = "compact Parquet" if dump.is_compact else dump.sources[0].format
-    metrics: dict[str, Metric] = {"inspect": Inspector(header, file_format, floor)}
+def _doubtful(dump: Dump, metrics: Mapping[str, Metric], states: States, ap: Ap | None) -> list[HeadlineMetric]:
+    """Give the metrics that came out suspiciously low. AP alone is judged through the curves and OKS."""
+    judges = {name: metric for name, metric in metrics.items() if isinstance(metric, HeadlineMetric)}
+    if not judges and ap is not None and ((ap.bbox or ap.keypoints or {})["AP50"] or 0) < diagnose.SUSPICIOUS:
+        return list(_usual_metrics(dump).values())
+    return [judge for name, judge in judges.items() if judge.headline(states[name]) < diagnose.SUSPICIOUS]
+
+
+def _usual_floor(dump: Dump) -> float:
+    return max(settings.DEFAULTS.nms_conf_threshold or 0, dump.header.floor)
+
+
+def _usual_metrics(dump: Dump) -> dict[str, HeadlineMetric]:
+    """Build the curves and OKS where the dump has all that they need, whatever metric options were given."""
+    header, floor = dump.header, _usual_floor(dump)
     options = Options(
         nms_conf_threshold=floor, oks_conf_threshold=floor if floor > (header.conf_thres or 0.25) else None
     )
+    metrics: dict[str, HeadlineMetric] = {}
     if header.has_targets and plan.has_curves(header):
         metrics["pr_curve"] = plan.curve_metric(options, header, dump.name)
     if header.has_targets and plan.has_oks(header) and (header.has_target_keypoints or header.fomo):
         metrics["oks"] = plan.oks_metric(options, header, dump.name)
+    return metrics
+
+
+def inspect(dump: Dump, progress: Progress | None = None) -> Summary:
+    """Describe the dump, with the warnings that its metrics would give at the usual settings."""
+    file_format = "compact Parquet" if dump.is_compact else dump.sources[0].format
+    metrics: dict[str, Metric] = {
+        "inspect": Inspector(dump.header, file_format, _usual_floor(dump)),
+        **_usual_metrics(dump),
+    }
     summary = analyse(dump, metrics, progress).summary
     return new_summary(summary.dump, summary.warnings, inspect=summary.inspect)

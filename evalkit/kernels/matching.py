@@ -45,7 +45,7 @@ def match_greedily(
                     else:
                         better = value > best_overlap or (last_on_tie and value == best_overlap)
                     if better:
-                        best, best_overlap = target, value
+                        best, best_overlap = pair_targets[np.uint64(pair)], value
                 if best >= 0:
                     matches[row, view, level] = best
                     taken[best, view, level] = not crowd[best]

@@ -25,3 +25,10 @@ def test_a_dump_without_targets_is_told_a_flag_that_it_still_takes(tmp_path):
     (warning,) = evalkit.evaluate(dump, targets=coco, resize="stretch").warnings
     assert warning.endswith("If so, pass --resize letterbox.")
     assert evalkit.evaluate(dump, targets=coco, resize="letterbox").pr_curve.max_f1 == 1
+
+
+def test_a_low_ap_names_the_reading_that_fits(tmp_path):
+    centres = [[image, 0, 0.2, 0.2, 0.2, 0.2] for image in range(8)]
+    np.savez(tmp_path / "run.npz", detections_pre_nms=[[ROW]] * 8, target_boundingbox=centres)
+    warnings = evalkit.average_precision(tmp_path / "run.npz", image_size=100).warnings
+    assert warnings[-1].endswith("If so, pass --target-format cxcywh.")
