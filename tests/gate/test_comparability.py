@@ -141,7 +141,7 @@ def test_images_pair_by_id_or_by_position_or_not_at_all(gate):
     baseline = pets()
     candidate = edited(baseline, ROWS, (slice(30, 35), 0, 6), 0)
     backwards, interval = images_of(candidate, range(41, -1, -1)), gate(candidate, baseline).checks["f1"].interval
-    assert interval[0] < interval[1] < 0
+    assert interval[0] < -5 / 79 < interval[1]
     assert gate(backwards, baseline).checks["f1"].interval == interval
     assert gate(without(candidate, "image_ids"), baseline).checks["f1"].interval == interval
     ran = gate(without(backwards, "image_ids"), baseline)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import evalkit
 from evalkit.api import gate_sides
@@ -57,9 +58,20 @@ def test_a_resampled_figure_equals_that_of_the_repeated_images(dump, repeated, n
 
 
 def test_the_interval_of_a_recall_is_the_binomials(gate):
-    # 40 of 200 images lose their target. The 2.5% and 97.5% points of Binomial(200, 0.2) are 29 and 51.
     ran = gate(finding(160, of=200), finding(200, of=200), "--max-drop", "recall=1", "--resamples", 5000)
-    assert ran.checks["recall"].interval == pytest.approx([-51 / 200, -29 / 200], abs=0.0051)
+    reach = 1.98 * (0.2 * 0.8 / 200) ** 0.5
+    assert ran.checks["recall"].interval == pytest.approx([-0.2 - reach, -0.2 + reach], abs=0.002)
+
+
+def test_a_difference_that_rests_on_one_image_gets_a_wide_interval(gate):
+    ran = gate(finding(199, of=200), finding(200, of=200), "--max-drop", "recall=1", "--resamples", 5000)
+    low, high = ran.checks["recall"].interval
+    assert (high - low) / 2 == pytest.approx(4.3 / 200, rel=0.05)  # Student's t with 2 degrees of freedom
+
+
+def test_the_quantile_is_students():
+    degrees = [2, 2.5, 4, 30, 500, np.inf]
+    assert list(map(bootstrap.student_quantile, degrees)) == pytest.approx(stats.t.ppf(0.975, degrees), rel=0.01)
 
 
 def test_only_the_seed_moves_an_interval(gate):

@@ -48,14 +48,13 @@ def _draw_checks(axes: Axes, gate: Gate) -> None:
         if check.candidate is not None:
             axes.plot(check.candidate - origin, row, "o", color=colour)
         else:
-            axes.text(least - origin, row, "  no detection", color=colour, va="center", fontsize=9)
+            axes.text(0.03, row, "no detection", color=colour, va="center", transform=axes.get_yaxis_transform())
         if check.interval is not None:
             axes.plot(np.add(check.interval, before - origin), (row, row), color=colour, linewidth=2)
     name_rows(axes, [check.metric for check in checks])
     if are_changes:
         axes.axvline(0, color=GREY, linewidth=1)
     interval = ", 95% interval" if gate.resamples else ""
-    title = headline(gate) + f" ({len(checks)} shown)" * (len(checks) < len(gate.checks))
-    label(axes, title, f"{'Change' if are_changes else 'Value'}{interval} and limit (|)", grid="x")
+    label(axes, headline(gate), f"{'Change' if are_changes else 'Value'}{interval} and limit (|)", grid="x")
     axes.margins(x=0.1)
     axes.locator_params(axis="x", nbins=4)
