@@ -49,7 +49,8 @@ def read_sources(sources: Sequence[Location], options: Options, progress: Progre
         notes.append(f"{', '.join(unused)} changed nothing: options apply to dumps, not to stored results.")
     histories = _named_apart(found)
     projects = {item.place.parent if item.kind == "run" else None for item in found}
-    if len(found) > 1 and len(projects) == 1 and (project := projects.pop()):
+    project = projects.pop() if len(projects) == 1 else None
+    if project and (len(found) > 1 or not Path(sources[0]).resolve().is_relative_to(found[0].place)):
         name = name_of(Path(project)) or "runs"
         return Sources(histories, name, name, notes)
     names = [history.name for history in histories]

@@ -49,8 +49,8 @@ def tiles_of(entry: Entry, section: str) -> Iterator[Tile]:
     if section == "sweep" and (sweep := entry.sweep):
         yield _scored("Swept F1", sweep.best.f1, f"at NMS IoU {sweep.best.nms_iou_threshold:g}")
     if section == "explain" and (explain := entry.explain):
-        n_errors = sum(explain.missed.values()) + sum(explain.false_positives.values())
-        yield Tile("Errors", f"{n_errors:,}", f"at F1 {explain.f1:.3f}")
+        n_missed, n_false = sum(explain.missed.values()), sum(explain.false_positives.values())
+        yield Tile("Errors", f"{n_missed + n_false:,}", f"{n_missed:,} missed, {n_false:,} false")
 
 
 def _point_text(point: OperatingPoint) -> str:

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from evalkit import rates
+from evalkit.outputs import verdict_text
 from evalkit.outputs.report.curves import StepCurve
 from evalkit.outputs.report.headlines import Tile, binary_tiles, tiles_of
 from evalkit.outputs.text import counted, figure_text, printable
@@ -53,6 +54,7 @@ templates = jinja2.Environment(
     auto_reload=False,
     finalize=_shown,
 )
+templates.globals["verdict"] = verdict_text
 templates.filters |= {
     "figure": figure_text,
     "count": "{:,}".format,

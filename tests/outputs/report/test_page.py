@@ -82,11 +82,14 @@ def test_hovering_shows_the_threshold_the_rates_and_the_four_counts(two_runs, op
     page = opened(two_runs)
     expect(page.locator("#overlay .js-line")).to_have_count(2)
     box = page.locator("#overlay .nsewdrag").bounding_box()
-    page.mouse.move(box["x"] + box["width"] * 0.97, box["y"] + box["height"] / 3)
+    x, y = box["x"] + box["width"] * 0.97, box["y"] + box["height"] / 3
+    page.mouse.move(x, y)
     names = ["Threshold", "Precision", "Recall", "F1"]
     counts = ["True positives", "False positives", "True negatives", "False negatives"]
     expect(page.locator("#tooltip dt")).to_have_text(names + counts)
     expect(page.locator("#tooltip dd")).to_have_text(["0.5", "0.667", "1.000", "0.800", "2", "1", "2", "0"])
+    marked = page.locator("#overlay .cursor").bounding_box()
+    assert (marked["x"], marked["y"]) == pytest.approx((x, y), abs=20)
     page.mouse.move(*spot_on_card(page.locator(".card").first, 0.5, 0.95), steps=5)
     expect(page.locator("#tooltip dd")).to_have_text(["1", "1.000", "0.500", "0.667", "1", "0", "3", "1"])
     expect(page.locator("#tooltip")).to_be_visible()
@@ -154,7 +157,7 @@ def test_every_section_of_a_summary_is_shown(cli, opened, sample_data, tmp_path)
     assert cli("report", "evalkit-out").code == 0
     page = opened(tmp_path / "evalkit-out/dump_worse/report.html", **PHONE)
     expect(page.locator("#runs button")).to_have_text(["dump_worse"])
-    expect(page.locator("#gate .verdict strong")).to_have_text("Failed")
+    expect(page.locator("#gate .verdict strong")).to_contain_text("Gate failed")
     expect(page.locator("#warnings")).to_contain_text(made["ap"]["warnings"][0])
     firsts = {
         "overview": f"{made['eval']['pr_curve']['max_f1']:.3f}",

@@ -34,6 +34,7 @@ def test_a_run_a_project_and_the_root_can_each_be_named(report):
         log(project, name)
     assert report("evalkit-runs/one/b") == {"report": "evalkit-out/b/report.html", "runs": ["b"], "warnings": []}
     assert report("evalkit-runs/one")["report"] == "evalkit-out/one/report.html"
+    assert report("evalkit-runs/two")["report"] == "evalkit-out/two/report.html"
     assert report("evalkit-runs/one/b/log.jsonl", "evalkit-runs/one")["runs"] == ["b", "a"]
     assert report("evalkit-runs")["runs"] == ["one/a", "b", "two/a"]
 

@@ -61,7 +61,8 @@ function followPointer(target) {
   const cursor = target.appendChild(Object.assign(element("div", "cursor"), { hidden: true }));
   const describe = ({ points: [found] }) => {
     const { run, curve, line } = target.drawn[found.curveNumber];
-    const [x, y] = [(found.bbox.x0 + found.bbox.x1) / 2, (found.bbox.y0 + found.bbox.y1) / 2];
+    const { x0, x1, y0, y1 } = found.bbox; // measured from the chart's offset parent
+    const [x, y] = [(x0 + x1) / 2 - target.offsetLeft, (y0 + y1) / 2 - target.offsetTop];
     const frame = target.getBoundingClientRect();
     Object.assign(coloured(cursor, run).style, { left: `${x}px`, top: `${y}px` });
     cursor.hidden = false;
