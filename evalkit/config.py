@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from evalkit.errors import SettingsError, first_line
-from evalkit.options import READING, Options, layered, make_options, names_in
+from evalkit.options import GATE, READING, Options, layered, make_options, names_in
 
 BASELINE_PREFIX = "baseline_"
 _PATH_OPTIONS = ("targets", "class_thresholds", "baseline")
@@ -49,4 +49,6 @@ def gate_options_from(keywords: dict[str, Any], config: str | Path | None) -> tu
 
 
 def options_from(keywords: dict[str, Any], config: str | Path | None) -> Options:
+    if rules := [name for name in names_in(GATE) if keywords.get(name) is not None]:
+        raise SettingsError(f"{rules[0]} belongs to the gate, and nothing is gated here. Use evalkit.compare.")
     return layered(make_options(keywords), _split(read_config(config), str(config))[0])

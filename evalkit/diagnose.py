@@ -83,6 +83,8 @@ def diagnose(
     for value, trial in scored:
         if value >= max(1.5 * current, current + 0.1, 0.85 * top):
             flags = " ".join(reading.flag for reading in trial).strip()
+            if [reading.part for reading in trial] == ["targets", "target scale"]:  # one flag says both
+                flags = trial[0].flag.removesuffix("-pixels")
             is_baked = any(flag_of(name) in flags.split() for name in baked)
             remedy = f"{'Write the dump again with' if is_baked else 'If so, pass'} {flags}." if flags else ""
             return [
@@ -104,6 +106,10 @@ def _readings(example: Chunk, header: Header, options: Options, of_poses: bool) 
                 yield _Reading(
                     "targets", f"the target boxes are {other}", f"--target-format {other}{dash}{unit}", reread
                 )
+        if unit and sizes.all():
+            yield _Reading(
+                "target scale", "the targets are normalised", f"--target-format {given}", _denormalise_targets
+            )
     elif original_sizes is not None and original_sizes.all():
         for resize in get_args(Resize):
             yield _Reading("targets", f"images were fitted by {resize}", f"--resize {resize}", partial(_refit, resize))
@@ -165,6 +171,10 @@ def _swap_sides(chunk: Chunk) -> Chunk:
 
 def _denormalise(chunk: Chunk) -> Chunk:
     return _scaled(_scaled(chunk, "candidates", chunk.images.sizes), "poses", chunk.images.sizes)
+
+
+def _denormalise_targets(chunk: Chunk) -> Chunk:
+    return _scaled(chunk, "targets", chunk.images.sizes)
 
 
 def _shift_classes(shift: int, n_classes: int, chunk: Chunk) -> Chunk:

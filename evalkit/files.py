@@ -48,7 +48,7 @@ def _partial_file(path: Path) -> Iterator[tuple[Path, Path]]:
         try:
             if path.exists() and not path.is_file():
                 raise SettingsError(f"{path} is a folder or a device, but a file is to be written there.")
-            path = path.resolve() if path.is_symlink() else path
+            path = path.resolve()  # through links, and safe from a change of the working folder
             partial = path.with_name(f".{path.name[-50:]}.{secrets.token_hex(4)}.partial")
             path.parent.mkdir(parents=True, exist_ok=True)
             partial.touch()

@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_origin
 
 import msgspec
 from msgspec import Meta, Struct
@@ -242,6 +243,9 @@ def checked(values: Mapping[str, Any], schema: type[Checked], place: str = "") -
         if name not in schema.__struct_fields__:
             raise SettingsError(f"{prefix}{name!r} is not an option here.{suggestion(name, schema.__struct_fields__)}")
     values = {name: plain(value) for name, value in values.items() if value is not None}
+    for name, value in values.items():
+        if isinstance(value, str | list) and "float" in _type_text(schema, name):
+            values[name] = list(map(_number, value)) if isinstance(value, list) else _number(value)
     try:
         return msgspec.convert(values, schema, strict=False)
     except msgspec.ValidationError as error:
@@ -252,8 +256,21 @@ def checked(values: Mapping[str, Any], schema: type[Checked], place: str = "") -
         raise SettingsError(f"{prefix}{spelled} cannot be {repr(values.get(name))[:80]}. {problem}.") from None
 
 
+@lru_cache
+def _type_text(schema: type[Struct], name: str) -> str:
+    hint = schema.__annotations__[name]
+    return str(hint.__origin__ if get_origin(hint) is Annotated else hint)
+
+
+def _number(value: Any) -> Any:
+    """Read numbers as people type them, such as .5, which JSON's grammar lacks."""
+    with suppress(ValueError):
+        return float(value) if isinstance(value, str) else value
+    return value
+
+
 def _choices(schema: type[Struct], name: str) -> str:
-    listed = re.search(r"Literal\[(.*?)\]", str(schema.__annotations__[name]))
+    listed = re.search(r"Literal\[(.*?)\]", _type_text(schema, name))
     return f"Choose from {listed[1]}" if listed else "It is not one of the choices"
 
 

@@ -18,7 +18,7 @@ from evalkit.errors import DumpError, SettingsError
 from evalkit.files import replacing
 from evalkit.metrics.base import Metric, State, needs_of
 from evalkit.metrics.coco_export import encoded_results
-from evalkit.options import Options
+from evalkit.options import READING, RUNNING, Options, flag_of, make_options, names_in
 from evalkit.results import NmsSettings, Summary, new_summary
 
 
@@ -67,8 +67,24 @@ def convert(
 
     If `to` ends in .json, write the detections that NMS keeps as COCO results instead.
     """
-    chosen = options_from({"nms_conf_threshold": floor, **options}, config)
+    chosen = conversion_options({"nms_conf_threshold": floor, **options}, config, Path(to))
     return write_converted(open_dump(dumps, chosen), Path(to))
+
+
+def conversion_options(keywords: dict[str, Any], config: str | Path | None, path: Path) -> Options:
+    """Keep metric options out of a compact dump: those of a shared config would quietly thin out what it stores."""
+    chosen, own = options_from(keywords, config), make_options(keywords).given()
+    if _is_results(path):
+        return chosen
+    if unused := [name for name in own if name not in (*names_in(READING, RUNNING), "nms_conf_threshold")]:
+        raise SettingsError(
+            f"{flag_of(unused[0])} is not stored in a compact dump. Pass it when you evaluate the dump."
+        )
+    return Options(**{name: getattr(chosen, name) for name in names_in(READING, RUNNING)} | own)
+
+
+def _is_results(path: Path) -> bool:
+    return path.suffix.lower() == ".json"
 
 
 def refuse_overwriting(dump: Dump, path: Path) -> None:
@@ -80,7 +96,7 @@ def refuse_overwriting(dump: Dump, path: Path) -> None:
 def write_converted(dump: Dump, path: Path, progress: engine.Progress | None = None) -> Summary:
     refuse_overwriting(dump, path)
     refuse_classifier(dump.header, dump.name)
-    return (_write_results if path.suffix.lower() == ".json" else _write_compact)(dump, path, progress)
+    return (_write_results if _is_results(path) else _write_compact)(dump, path, progress)
 
 
 def _write_compact(dump: Dump, path: Path, progress: engine.Progress | None) -> Summary:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from evalkit.api import plan
+from evalkit.api.feed import batch_keys
 from evalkit.api.streaming import StreamingMetric
 from evalkit.data import Header
 from evalkit.dumps.arrays import shape_of
@@ -59,6 +60,8 @@ class ObjectKeypointSimilarity(StreamingMetric):
     ) -> None:
         """Score one batch of finished poses, a list of `[M, K, 3]`, or of candidates `[B, N, 5 + C + 3K]`."""
         name = type(self).__name__
+        if "predictions" in (as_dicts := batch_keys(keypoints, target_boundingbox)):
+            return self._update(as_dicts | {"target_keypoints": target_keypoints} | keys)
         if target_boundingbox is not None and target_keypoints is None and not self._metric.settings.fomo:
             raise DumpError(f'{name}: OKS needs target_keypoints, unless task="fomo".')
         poses = {} if keypoints is None else {ROWS if self._are_candidates(keypoints) else "keypoints": keypoints}
@@ -75,10 +78,7 @@ class ObjectKeypointSimilarity(StreamingMetric):
 
     def compute(self) -> np.float64:
         """Give the mean score of the images that have targets, or 0 if none has."""
-        notes: list[str] = []
-        result = self._metric.compute(self._state, notes)
-        self._finish(notes)
-        return np.float64(result.oks)
+        return np.float64(self.result().oks)
 
     def result(self) -> Oks:
         """Give all that the summary's `oks` section holds: `oks_per_target`, the counts and each keypoint."""

@@ -115,6 +115,7 @@ class StreamingMetric(ABC):
         """Check that the run is whole, and pass `notes` and any doubts about the reading on as warnings."""
         decoder = self._feed.decoder
         if decoder is not None and (self._ledger.n_images or self._ledger.unlisted):
+            BoxOrder(None).compute(self._box_order, notes)
             notes += self._ledger.close(decoder, self._feed.name)
             if self._metric.headline(self._state) < diagnose.SUSPICIOUS:
                 notes += diagnose.diagnose(self._sample, decoder.header, decoder.options, self._metric)

@@ -1,5 +1,6 @@
 """Writing a compact dump from a validation loop."""
 
+import warnings
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,8 @@ from evalkit.api.conversion import storage_floor
 from evalkit.api.feed import Feed, batch_keys
 from evalkit.api.plan import refuse_classifier
 from evalkit.dumps.compact_writer import compact_file, everything_above
-from evalkit.errors import SettingsError
+from evalkit.dumps.header import unread_columns
+from evalkit.errors import EvalkitWarning, SettingsError
 from evalkit.metrics.box_order import BoxOrder, BoxOrderState
 
 
@@ -44,6 +46,9 @@ class DumpWriter:
         except OSError as error:  # part of the batch may be in the file, so no later `close` may publish it
             self.__exit__(type(error), error, error.__traceback__)
             raise
+        if self._feed.decoder is None:
+            for text in unread_columns(batch.decoder.facts, self._feed.options, batch.header):
+                warnings.warn(text, EvalkitWarning, stacklevel=2)
         self._box_order = box_order
         self._feed.accept(batch)
 
@@ -58,5 +63,8 @@ class DumpWriter:
     ) -> None:
         """Publish the file or, after an exception, discard it: half a run must not pass for a whole one."""
         stack, self._open = self._open, None
-        if stack is not None:
+        if stack is not None and kind is not None:
             stack.__exit__(kind, error, trace)
+        elif stack is not None:
+            with stack:
+                BoxOrder(None).compute(self._box_order, [])

@@ -7,9 +7,8 @@ import typer
 
 from evalkit.cli import console
 from evalkit.cli.flags import AsJson, Config, Dumps, NoPlots, flags_of, takes
-from evalkit.cli.job import options_of, show
-from evalkit.errors import SettingsError
-from evalkit.options import NMS, READING, RUNNING, flag_of, names_in
+from evalkit.cli.job import show, with_lists
+from evalkit.options import NMS, READING, RUNNING, names_in
 from evalkit.outputs.terminal.parts import line
 
 To = Annotated[
@@ -44,14 +43,10 @@ def convert(
     evalkit convert run.pt --to run.parquet
     evalkit convert run.pt --targets test.json --protocol coco --to results.json
     """
-    if to.suffix.lower() != ".json" and (unused := [name for name in _FOR_RESULTS if flags[name] is not None]):
-        raise SettingsError(
-            f"{flag_of(unused[0])} is not stored in a compact dump. Pass it when you evaluate the dump."
-        )
-    from evalkit.api.conversion import write_converted
+    from evalkit.api.conversion import conversion_options, write_converted
     from evalkit.api.evaluation import open_dump
 
-    dump = open_dump(dumps, options_of(flags | {"nms_conf_threshold": floor}, config))
+    dump = open_dump(dumps, conversion_options(with_lists(flags) | {"nms_conf_threshold": floor}, config, to))
     with console.progress_bar("Converting") as progress:
         summary = write_converted(dump, to, progress)
     show(summary, as_json, {})

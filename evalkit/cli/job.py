@@ -62,10 +62,12 @@ def publish(
     painter: Painter,
     as_json: bool,
     more: Callable[[], Mapping[str, bytes]] = dict,
+    spared: str | None = None,
 ) -> None:
     painter.begin(summary)
     files = {file_name: summary_bytes(summary), **more()}
-    if summary.pr_curve:
+    # The user's own thresholds, edited in place and read by this run, must not be replaced by fresh ones.
+    if summary.pr_curve and not (spared and Path(spared).resolve() == (folder / "thresholds.csv").resolve()):
         files["thresholds.csv"] = thresholds_bytes(summary.pr_curve)
     written = {folder / name: data for name, data in (files | painter.finish()).items()}
     write_files(written)
@@ -89,6 +91,6 @@ def score(
     with console.progress_bar() as progress:
         summary = analyse(dump, choose(dump), progress).summary
     logged = logging.send(summary) if logging else []
-    publish(summary, file_name, out_folder(out, dumps[0]), painter, as_json)
+    publish(summary, file_name, out_folder(out, dumps[0]), painter, as_json, spared=options.class_thresholds)
     if not as_json:
         console.say_written(logged)

@@ -63,6 +63,7 @@ class CocoFile:
     sizes: Int32Array  # [I, 2] height, width; 0 where the file gives none
     categories: list[Category]  # in the order of their ids
     targets: Targets  # in each original image's pixels; a class is a position in `categories`
+    has_uneven_keypoints: bool
 
     @property
     def n_keypoints(self) -> int:
@@ -206,6 +207,7 @@ def _read(source: Source) -> CocoFile:
         np.array([(image.height or 0, image.width or 0) for image in file.images]).round().astype(np.int32),
         categories,
         targets.with_rows(offsets, order),
+        keypoints is None and any(annotation.keypoints for annotation in annotations),
     )
 
 

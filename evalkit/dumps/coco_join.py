@@ -9,12 +9,13 @@ from evalkit import limits
 from evalkit.data import Chunk, Float64Array, Header, ImageId, Images, Int32Array, Int64Array, Targets, owners_of
 from evalkit.dumps.arrays import first_false, to_float32, whole_number
 from evalkit.dumps.coco import AMBIGUOUS, CocoFile, positions_in
-from evalkit.dumps.facts import Facts, class_count_is_open, layout_name
+from evalkit.dumps.facts import Facts, class_count_is_open, layout_name, states_class_count
 from evalkit.dumps.header import distinct_names
 from evalkit.dumps.layouts import LAYOUTS
 from evalkit.errors import DumpError
 from evalkit.geometry import to_corners
 from evalkit.options import Options, Resize
+from evalkit.settings import class_id
 
 
 def with_class_count(facts: Facts, coco: CocoFile, options: Options) -> Facts:
@@ -24,7 +25,7 @@ def with_class_count(facts: Facts, coco: CocoFile, options: Options) -> Facts:
     if class_count_is_open(facts, options):
         count = int(_category_numbers(coco).max()) + 1 if options.category_ids else len(_real_categories(coco))
         facts["n_classes"] = max(count, facts["highest class"] + 1) if options.category_ids else count
-    elif "row width" in facts and not (options.n_classes or "n_classes" in facts or "class_names" in facts):
+    elif "row width" in facts and not states_class_count(facts, options):
         room = facts["row width"] - LAYOUTS[layout_name(facts, options)].first_class
         counts = (len(coco.categories), len(_real_categories(coco)))
         fitting = [count for count in counts if room - count in (0, 2 * n_keypoints, 3 * n_keypoints)]
@@ -87,9 +88,18 @@ class CocoJoin:
             if label >= 0:
                 category_ids[label] = category.id
                 names[label] = names[label] if is_named else name
-        if None in category_ids and not (options.classes or options.category_ids):
+        names = list(distinct_names(names))
+        scored = [class_id(name, tuple(names)) for name in options.classes] if options.classes else range(n_classes)
+        unlabelled = [names[label] for label in scored if category_ids[label] is None]
+        if unlabelled and len(dropped := coco.targets.classes[self.class_of_category[coco.targets.classes] < 0]):
+            raise DumpError(
+                f"{coco.source.name}: the class {unlabelled[0]!r} has no category, and the category "
+                f"{coco.category_names[dropped[0]]!r} has no class. If they are the same, rename one; "
+                "if not, leave the class out of --classes."
+            )
+        if unlabelled and not options.category_ids:
             self.warnings.append(
-                f"{category_ids.count(None)} of the model's classes are not in {coco.source.name}, so their "
+                f"{len(unlabelled)} of the model's classes are not in {coco.source.name}, so their "
                 "detections are false positives. Pass --classes to score only the labelled ones."
             )
         n_keypoints = header.n_keypoints or coco.n_keypoints
@@ -99,9 +109,13 @@ class CocoJoin:
                 "The compact dump was written without its keypoints, so OKS cannot be computed. "
                 f"Give DumpWriter n_keypoints={n_keypoints}, or `evalkit convert` --targets."
             )
+        if coco.has_uneven_keypoints and header.row_width and n_extras > 0:
+            self.warnings.append(
+                f"The annotations of {coco.source.name} differ in their number of keypoints, so OKS cannot be computed."
+            )
         self.header = replace(
             header,
-            class_names=distinct_names(names),
+            class_names=tuple(names),
             category_ids=tuple(category_ids),
             n_keypoints=n_keypoints,
             has_targets=True,
@@ -167,10 +181,12 @@ class CocoJoin:
         return replace(chunk, images=images, targets=in_input_pixels(targets, images.letterbox), unlisted=unlisted)
 
     def _find(self, images: Images) -> Int64Array:
-        # A lone .npy file has no ids, whatever it is called.
-        if images.ids is None or (self.by_position and images.source.lower().endswith(".npy")):
-            if not self.by_position:
-                raise DumpError(f"{images.source}: shards need image_ids to be joined to {self.file.source.name}.")
+        # A .npy file of one image takes its name as the id, but against a single image any name will do.
+        is_only_image = self.by_position and images.source.lower().endswith(".npy") and len(self.file.image_ids) == 1
+        if images.ids is None or is_only_image:
+            if not self.by_position or (self.options.subset and not is_only_image):
+                what = "a --subset needs" if self.by_position else "shards need"
+                raise DumpError(f"{images.source}: {what} image_ids to be joined to {self.file.source.name}.")
             return np.where(images.positions < len(self.file.image_ids), images.positions, -1)
         found = np.array([self.file.find_image(image_id) for image_id in images.ids], np.int64)
         if (image := first_false(found != AMBIGUOUS)) is not None:

@@ -30,7 +30,8 @@ def image_count(raw: RawBatch, place: str) -> int:
     counts = {key: len(per_image(raw[key], key, place)) for key in PER_IMAGE_KEYS if key in raw}
     if len(set(counts.values())) > 1:
         listed = ", ".join(f"{key}: {count}" for key, count in counts.items())
-        raise DumpError(f"{place}: the numbers of images differ ({listed}).")
+        hint = " A table of target boxes goes under target_boundingbox." * hasattr(raw.get("targets"), "shape")
+        raise DumpError(f"{place}: the numbers of images differ ({listed}).{hint}")
     count = max(counts.values(), default=0)
     limits.check_limit(count, limits.MAX_IMAGES_PER_BATCH, "images in one batch", place)
     return count
@@ -82,7 +83,10 @@ class Decoder:
     def selector(self) -> Selector:
         layout = LAYOUTS[self.own_header.layout]
         logits = bool(self.options.logits) if layout.activation is None else layout.activation == "sigmoid"
-        return Selector(self.own_header, logits, bool(self.options.normalized_boxes or layout.normalized))
+        # Ultralytics has keypoints of two values and of three, so its width alone leaves two class counts open.
+        is_guess = layout.channels_first and not dump_facts.states_class_count(self.facts, self.options)
+        normalized = bool(self.options.normalized_boxes or layout.normalized)
+        return Selector(self.own_header, logits, normalized, is_guess and self.own_header.has_candidate_keypoints)
 
     def batch(self, raw: RawBatch, source: str, first_image: int) -> "Batch":
         facts = merge_facts(self.facts, facts_of(raw, self.options, source, self.facts), source)
@@ -106,7 +110,9 @@ class Batch:
     def __init__(self, raw: RawBatch, decoder: Decoder, source: str, first_image: int) -> None:
         self.raw, self.decoder, self.header = raw, decoder, decoder.own_header
         options = decoder.options
-        has_normalised_targets = "target_boundingbox" in raw and "pixels" not in self.header.target_format
+        has_normalised_targets = (
+            self.header.has_targets and not self.header.is_classifier and "pixels" not in self.header.target_format
+        )
         needs_size = decoder.selector.normalized or (has_normalised_targets and decoder.coco is None)
         needs_size |= not self.header.finished and self.header.has_candidates
         self.images = read_images(

@@ -79,7 +79,8 @@ class Dump:
         if needs.floor is not None and needs.floor < self.header.floor:
             raise SettingsError(
                 f"{self.name}: it holds only scores from {self.header.floor:g} up, but the floor is {needs.floor:g}. "
-                f"Pass --nms-conf-threshold {self.header.floor:g}, or write it again with a lower floor."
+                f"Pass --nms-conf-threshold {self.header.floor:g} (and --oks-conf-threshold, if OKS's is lower too), "
+                "or write it again with a lower floor."
             )
         chunk_bytes = self.options.chunk_bytes or DEFAULT_CHUNK_BYTES
         yield from self._first.pieces(chunk_bytes, needs)

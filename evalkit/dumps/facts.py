@@ -140,7 +140,8 @@ def _row_width(raw: RawBatch, layout: Layout, place: str) -> int | None:
     if shape is None or 0 in shape:
         return None
     if len(shape) != 3:
-        raise DumpError(f"{place}: {key} must have the shape {layout.shape}, but has {list(shape)}.")
+        hint = " If this is a list of the model's outputs, give its first item." * isinstance(rows, list | tuple)
+        raise DumpError(f"{place}: {key} must have the shape {layout.shape}, but has {list(shape)}.{hint}")
     if layout.activation:
         return 4 + shape[2] - (layout.activation == "softmax")
     return shape[1 if layout.channels_first else 2]
@@ -157,13 +158,16 @@ def _keypoint_count(value: Any, key: str, place: str) -> int:
     items = per_image(value, key, place)
     if key != "keypoints":
         items = (item["keypoints"] for item in items if isinstance(item, Mapping) and "keypoints" in item)
+    count = 0
     for item in items:
         shape = shape_of(item, key, place)
         if len(shape) == 3 and 0 not in shape:
             return shape[1]
+        if len(shape) == 3 and key != "keypoints":  # an image without objects still shows that the dicts hold poses
+            count = shape[1]
         if 0 not in shape:
             raise DumpError(f"{place}: each image's keypoints must have the shape [M, K, 3], not {list(shape)}.")
-    return 0
+    return count
 
 
 def highest_class(raw: RawBatch, options: Options, place: str, facts: Facts) -> int:
@@ -188,16 +192,21 @@ def highest_class(raw: RawBatch, options: Options, place: str, facts: Facts) -> 
 def merge_facts(known: Facts, new: Facts, place: str) -> Facts:
     for name, value in new.items():
         if known.get(name, value) != value:
+            hint = " For a batch without targets, give an empty list." * (name == "content")
             raise DumpError(
                 f"{place}: {name} is {repr(value)[:80]} here, but {repr(known[name])[:80]} earlier in the dump. "
-                "All batches and shards of a run must agree."
+                f"All batches and shards of a run must agree.{hint}"
             )
     return new | known
 
 
+def states_class_count(facts: Facts, options: Options) -> bool:
+    return bool(options.n_classes) or "n_classes" in facts or "class_names" in facts
+
+
 def class_count_is_open(facts: Facts, options: Options) -> bool:
     """Tell whether only the classes in use, anywhere in the dump, can say how many there are."""
-    if options.n_classes or "n_classes" in facts or "class_names" in facts or "form" not in facts:
+    if states_class_count(facts, options) or "form" not in facts:
         return False
     return "row width" not in facts or LAYOUTS[layout_name(facts, options)].class_column
 

@@ -8,8 +8,8 @@ import numpy as np
 from evalkit.data import Float32Array, Header, Images, Targets, offsets_of
 from evalkit.dumps.arrays import floats, keypoint_triples, table
 from evalkit.dumps.facts import RawBatch
-from evalkit.dumps.select import Rows
-from evalkit.dumps.targets import checked_targets, crowd_flags
+from evalkit.dumps.select import Rows, scale_to_pixels
+from evalkit.dumps.targets import check_normalised, checked_targets, crowd_flags
 from evalkit.errors import DumpError
 from evalkit.geometry import to_corners
 from evalkit.options import Options
@@ -51,15 +51,12 @@ def read_targets(items: Any, images: Images, header: Header, options: Options) -
         crowd.append(crowd_flags(floats(item.get("iscrowd", np.zeros(count)), "iscrowd", place), count, place))
         if header.has_target_keypoints:
             keypoints.append(_keypoints(item, count, header.n_keypoints, place))
-    return checked_targets(
-        offsets_of([len(part) for part in boxes]),
-        np.concatenate(boxes),
-        np.concatenate(classes),
-        np.concatenate(crowd),
-        np.concatenate(keypoints) if keypoints else None,
-        images,
-        header,
-    )
+    offsets, corners = offsets_of([len(part) for part in boxes]), np.concatenate(boxes)
+    poses = np.concatenate(keypoints) if keypoints else None
+    if not header.target_format.endswith("-pixels"):
+        check_normalised(corners, poses, offsets, images)
+        scale_to_pixels(corners, poses, images.sizes, offsets)
+    return checked_targets(offsets, corners, np.concatenate(classes), np.concatenate(crowd), poses, images, header)
 
 
 def _boxes(item: Any, key: str, place: str, default_format: Any) -> Float32Array:

@@ -15,6 +15,8 @@ from evalkit.options import (
     names_in,
 )
 
+_USUAL_MASK_COEFFICIENTS = 32
+
 
 def keypoint_count(facts: Facts, fomo: bool, place: str) -> int:
     counts = {name: count for name, count in facts.items() if "keypoints" in name and count}
@@ -80,7 +82,7 @@ def make_header(facts: Facts, options: Options, place: str) -> Header:
         fomo=fomo,
         **head_settings(facts),
         layout=name,
-        target_format=options.target_format or ("xyxy" if facts.get("targets as dicts") else "xywh"),
+        target_format=options.target_format or ("xyxy-pixels" if facts.get("targets as dicts") else "xywh"),
         row_width=width,
     )
 
@@ -110,3 +112,15 @@ def distinct_names(names: list[str]) -> tuple[str, ...]:
     while len(uses := Counter(names)) < len(names):
         names = [f"{name} ({number})" if uses[name] > 1 else name for number, name in enumerate(names)]
     return tuple(names)
+
+
+def unread_columns(facts: Facts, options: Options, header: Header) -> list[str]:
+    """Warn if the names alone gave the class count, and what follows the classes is neither keypoints nor masks."""
+    count = (header.row_width or 0) - LAYOUTS[header.layout].extras_start(header.n_classes)
+    is_explained = count <= 0 or header.has_candidate_keypoints or count % 3 == 0 or count == _USUAL_MASK_COEFFICIENTS
+    if is_explained or options.n_classes or "n_classes" in facts or "class_names" not in facts:
+        return []
+    return [
+        f"Each row has {count} more after the {header.n_classes} classes that class_names lists. They are ignored; "
+        "if they are classes too, name them. Give n_classes to confirm the count."
+    ]

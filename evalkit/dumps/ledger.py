@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from evalkit.data import ImageId, Images
 from evalkit.dumps.decoder import Decoder
+from evalkit.dumps.header import unread_columns
 from evalkit.errors import DumpError
 
 
@@ -52,7 +53,7 @@ class Ledger:
 
     def close(self, decoder: Decoder, name: str) -> list[str]:
         """Check that the run is whole, and give its warnings."""
-        warnings = []
+        warnings = unread_columns(decoder.facts, decoder.options, decoder.own_header)
         if decoder.coco is not None:
             coco = decoder.coco.file
             absent = [image_id for image_id in coco.image_ids if str(image_id) not in self.seen]
@@ -70,7 +71,7 @@ class Ledger:
                     else "Check image_ids."
                 )
                 raise DumpError(f"{'; '.join(gaps)}.\n{remedy}")
-            warnings = [*decoder.coco.warnings, *(f"Left out: {gap}." for gap in gaps)]
+            warnings += [*decoder.coco.warnings, *(f"Left out: {gap}." for gap in gaps)]
         if self.n_images == 0:
             raise DumpError(f"{name}: the dump has no images.")
         return warnings

@@ -52,6 +52,12 @@ class PlainShard(ParquetShard):
                     raw["image_ids" if key == "image_id" else key] = (
                         column.tensor() if key in _TENSOR_KEYS else column.items()
                     )
+        if "target_iscrowd" in raw and "target_boundingbox" in raw:
+            flags, boxes = (
+                _Column(records[key], key, self.source.name, first) for key in ("target_iscrowd", "target_boundingbox")
+            )
+            if (image := first_false(flags.lengths() == boxes.lengths())) is not None:
+                raise flags.error(image, "must have one flag for each target box")
         return {key: value for key, value in raw.items() if value is not None}
 
 
@@ -62,8 +68,11 @@ class _Column:
         self.stated_shape = getattr(array.type, "shape", None) if is_wrapped else None
         self.key, self.source, self.first_image = key, source, first_image
 
-    def _error(self, image: int, problem: str) -> DumpError:
+    def error(self, image: int, problem: str) -> DumpError:
         return DumpError(f"{self.source}, image {self.first_image + image}: {self.key} {problem}.")
+
+    def lengths(self) -> Int64Array:
+        return counts_of(unnest(self.array)[0]) if is_list(self.array.type) else np.zeros(len(self.array), np.int64)
 
     def constant(self) -> Any:
         array = self.array.dictionary_decode() if pa.types.is_dictionary(self.array.type) else self.array
@@ -76,13 +85,13 @@ class _Column:
 
     def items(self) -> list[Any]:
         if (image := first_null(self.array)) is not None:
-            raise self._error(image, "is null")
+            raise self.error(image, "is null")
         return self.array.to_pylist()
 
     def tensor(self) -> Array | list[Array]:
         """Give one array if all images have the same shape, and otherwise one for each."""
         if (image := first_null(self.array)) is not None:
-            raise self._error(image, "is null. An image without any needs an empty list")
+            raise self.error(image, "is null. An image without any needs an empty list")
         values, bounds, shapes = self._flatten()
         if self.stated_shape is not None:
             return values.reshape(len(shapes), *self.stated_shape)
@@ -93,9 +102,9 @@ class _Column:
     def examples(self) -> Array | list[Array]:
         """Give a number, or a list of numbers, for each example."""
         if (example := first_null(self.array)) is not None:
-            raise self._error(example, "is null")
+            raise self.error(example, "is null")
         if not (is_list(self.array.type) or pa.types.is_primitive(self.array.type)):
-            raise self._error(0, f"must hold numbers, not {self.array.type}")
+            raise self.error(0, f"must hold numbers, not {self.array.type}")
         return self.tensor() if is_list(self.array.type) else numbers(self.array)
 
     def targets(self) -> Array:
@@ -106,21 +115,21 @@ class _Column:
         if self.key == "target_iscrowd" or len(values) == 0:
             return values
         if shapes.shape[1] < 2:
-            raise self._error(0, "must be a list of rows, each a list of numbers")
+            raise self.error(0, "must be a list of rows, each a list of numbers")
         counts = shapes[:, 0]
         width = len(values) // counts.sum()
         expected = 5 if self.key == "target_boundingbox" else width
         if (image := first_false(counts_of(bounds) == counts * expected)) is not None:
-            raise self._error(image, f"must have rows of {expected} values, without the batch column")
+            raise self.error(image, f"must have rows of {expected} values, without the batch column")
         if width % 3 and self.key == "target_keypoints":
-            raise self._error(int(counts.argmax()), "must have rows of 3K values, without the batch column")
+            raise self.error(int(counts.argmax()), "must have rows of 3K values, without the batch column")
         return np.column_stack([np.arange(len(counts)).repeat(counts), values.reshape(-1, width)])
 
     def _flatten(self) -> tuple[Array, Int64Array, Int64Array]:
         """Give the numbers, where each image's start, and each image's shape."""
         array, bounds = self.array, np.arange(len(self.array) + 1)
         if not is_list(array.type):
-            raise self._error(0, f"must be a nested list, not {array.type}")
+            raise self.error(0, f"must be a nested list, not {array.type}")
         sides = []
         while is_list(array.type):
             offsets, array = unnest(array)
@@ -128,12 +137,12 @@ class _Column:
             side = counts_of(offsets[bounds]) // np.maximum(counts_of(bounds), 1)
             is_even = len(lengths) == 0 or lengths.min() == lengths.max()
             if not is_even and (row := first_false(lengths == side[owners_of(bounds)])) is not None:
-                raise self._error(owner_of(bounds, row), "has rows of different lengths, or a null row")
+                raise self.error(owner_of(bounds, row), "has rows of different lengths, or a null row")
             sides.append(side)
             bounds = offsets[bounds]
             if (row := first_null(array)) is not None:
-                raise self._error(owner_of(bounds, row), "holds a null or NaN")
+                raise self.error(owner_of(bounds, row), "holds a null or NaN")
         try:
             return numbers(array), bounds, np.stack(sides, axis=1)
         except TypeError:
-            raise self._error(0, f"must hold numbers, not {array.type}") from None
+            raise self.error(0, f"must hold numbers, not {array.type}") from None

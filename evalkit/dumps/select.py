@@ -118,6 +118,7 @@ class Selector:
     header: Header
     logits: bool
     normalized: bool
+    guessed_class_count: bool = False
 
     @property
     def n_scores(self) -> int:
@@ -152,9 +153,18 @@ class Selector:
             classes = self._class_ids(rows.columns(selected, layout.first_class + 1, 1)[:, 0], offsets, images)
         boxes = to_corners(boxes, layout.box_format)
         keypoints = None
-        if needs.keypoints and self.header.has_candidate_keypoints:
+        if (needs.keypoints or self.guessed_class_count) and self.header.has_candidate_keypoints:
             first = layout.extras_start(self.header.n_classes)
             keypoints = keypoint_triples(rows.columns(selected, first, rows.width - first), self.header.n_keypoints)
+            if (
+                self.guessed_class_count
+                and not self.logits
+                and (row := first_false(~(keypoints[..., 2] > 1))) is not None
+            ):
+                raise DumpError(
+                    f"{images.place(owner_of(offsets, row))}: with C = {self.header.n_classes}, a keypoint's "
+                    "confidence is above 1. If the keypoints are only x and y, pass --n-classes."
+                )
         if self.normalized:
             scale_to_pixels(boxes, keypoints, images.sizes, offsets)
         return check_geometry(Candidates(offsets, boxes, scores, classes, keypoints, further), images)
@@ -176,10 +186,8 @@ class Selector:
         layout = LAYOUTS[self.header.layout]
         own = np.arange(rows.offsets[image], rows.offsets[image + 1])
         what, values = "class scores", rows.columns(own, layout.first_class, self.n_scores)
-        remedy = "If they are logits, pass --logits. If the last columns are not classes, pass --n-classes.\n"
-        remedy += "If they are keypoints, give the dump n_keypoints instead.\n" * (
-            rows.width > 8 and not self.header.n_keypoints
-        )
+        poses = " (or give the dump n_keypoints)" * (rows.width > 8 and not self.header.n_keypoints)
+        remedy = f"If they are logits, pass --logits. If the last columns are not classes, pass --n-classes{poses}.\n"
         if not np.isnan(values).any() and (self.logits or 0 <= values.min() <= values.max() <= 1):
             what, values = "the values of column 4", rows.columns(own, 4, 1)
             remedy = "If they are logits, pass --logits.\n" if layout.objectness else ""

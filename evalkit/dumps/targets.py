@@ -35,7 +35,7 @@ def read_targets(raw: RawBatch, images: Images, header: Header, options: Options
     box_format, _, unit = header.target_format.partition("-")
     boxes = np.ascontiguousarray(to_corners(rows[:, 2:], box_format))
     if unit != "pixels":
-        _check_normalised(rows[:, 2:], keypoints, offsets, images)
+        check_normalised(rows[:, 2:], keypoints, offsets, images)
         scale_to_pixels(boxes, keypoints, images.sizes, offsets)
     classes = rows[:, 1] + options.target_class_offset if options.target_class_offset else rows[:, 1]
     return checked_targets(offsets, boxes, classes, crowd, keypoints, images, header)
@@ -105,7 +105,7 @@ def _keypoints(raw: RawBatch, box_offsets: Int64Array, images: Images, count: in
     return np.ascontiguousarray(rows[order, 1:]).reshape(len(rows), count, 3)
 
 
-def _check_normalised(boxes: Float32Array, keypoints: Float32Array | None, offsets: Int64Array, images: Images) -> None:
+def check_normalised(boxes: Float32Array, keypoints: Float32Array | None, offsets: Int64Array, images: Images) -> None:
     for key, values in (("target_boundingbox", boxes), ("target_keypoints", keypoints)):
         if values is None or len(values) == 0 or _LOWEST <= values.min() <= values.max() <= _HIGHEST:
             continue

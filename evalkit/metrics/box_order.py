@@ -10,6 +10,7 @@ from evalkit.metrics.base import State
 
 # A weak head turns a few boxes inside out. Centre-size boxes read as corners turn most.
 _MOST_INVERTED = 0.25
+_ENOUGH_TO_TELL = 20
 
 
 @dataclass
@@ -47,7 +48,8 @@ class BoxOrder:
         state = BoxOrderState(state.n_boxes, state.n_inverted, state.places[:1])
         for chunk in chunks:
             self.update(state, chunk)
-        self.compute(state, [])
+        if state.n_inverted >= _ENOUGH_TO_TELL:  # a few prove nothing until the stream has ended
+            self.compute(state, [])
         return state
 
     def compute(self, state: BoxOrderState, warnings: list[str]) -> None:
