@@ -243,6 +243,7 @@ class Images:
     letterbox: Float64Array | None = None  # [B, 4] scale x, scale y, pad x, pad y
     original_sizes: Int32Array | None = None  # [B, 2]
     file_names: list[str] | None = None
+    sources: list[str] | None = None  # of each image, once those of several files are joined
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -250,7 +251,7 @@ class Images:
     def place(self, image: int, noun: str = "image") -> str:
         """Say where an image is, to start a message with."""
         known_as = f" (id {self.ids[image]!r})" if self.ids else ""
-        return f"{self.source}, {noun} {self.positions[image]}{known_as}"
+        return f"{self.sources[image] if self.sources else self.source}, {noun} {self.positions[image]}{known_as}"
 
     def take(self, images: Int64Array | slice) -> "Images":
         def pick(column: Any) -> Any:
@@ -262,14 +263,17 @@ class Images:
 
     @classmethod
     def join(cls, parts: Sequence["Images"]) -> "Images":
-        """Join images of one source. A column that any part lacks is dropped."""
+        """Join images. A column that any part lacks is dropped."""
 
         def joined(*columns: Any) -> Any:
             if any(column is None for column in columns):
                 return None
             return list(chain(*columns)) if isinstance(columns[0], list) else np.concatenate(columns)
 
-        return cls(parts[0].source, *map(joined, *(list(vars(part).values())[1:] for part in parts)))
+        columns = list(map(joined, *(list(vars(part).values())[1:-1] for part in parts)))
+        if any(part.sources or part.source != parts[0].source for part in parts):
+            columns.append([name for part in parts for name in part.sources or [part.source] * len(part)])
+        return cls(parts[0].source, *columns)
 
 
 @dataclass(frozen=True)

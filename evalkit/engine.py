@@ -35,9 +35,14 @@ def without(chunk: Chunk, images: Sequence[int]) -> Chunk:
     return chunk.take(np.delete(np.arange(len(chunk)), images)) if images else chunk
 
 
+def _columns_held(chunk: Chunk) -> list[bool]:
+    parts = (chunk.images, chunk.targets, chunk.candidates)
+    return [column is None for part in parts if part is not None for column in vars(part).values()]
+
+
 def coalesced(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-    """Join light chunks of one source, so that the metrics' fixed cost is paid once for them all."""
-    for _, alike in groupby(chunks, lambda chunk: (chunk.images.source, chunk.images.ids is None)):
+    """Join light chunks, so that the metrics' fixed cost is paid once for them all."""
+    for _, alike in groupby(chunks, _columns_held):
         waiting: list[Chunk] = []
         weight = 0
         for chunk in alike:

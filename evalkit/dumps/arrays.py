@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -39,9 +40,17 @@ def as_array(value: Any, key: str, place: str) -> Array:
     return array
 
 
+@cache
+def _every_float16() -> Float32Array:
+    with np.errstate(invalid="ignore"):
+        return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
+
 def to_float32(array: Array) -> Float32Array:
     if array.dtype == np.float32:
         return array
+    if array.dtype == np.float16:  # a table is several times as fast as NumPy's own conversion
+        return np.asarray(_every_float16().take(array.view(np.uint16)))
     if array.dtype == BFLOAT16:
         return (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
     with np.errstate(over="ignore", invalid="ignore"):  # what overflows is refused later, as infinite
@@ -54,7 +63,7 @@ def floats(value: Any, key: str, place: str) -> Float32Array:
 
 def concatenated(items: Any, key: str, images: Images) -> tuple[Float32Array, list[int]]:
     """Join an array for each image into a new one, and give their lengths. An empty one may have any shape."""
-    if isinstance(items, list | tuple) and items and all(map(is_tensor, items)):
+    if isinstance(items, list | tuple) and len(items) > 1 and all(map(is_tensor, items)):
         import torch
 
         with suppress(RuntimeError, TypeError):  # one call, and one copy off the device; what it refuses is named below

@@ -34,6 +34,7 @@ class ParquetShard(Shard):
         with source.reading("Parquet"):
             file = file or open_parquet(source)
             self.metadata, self.schema = file.metadata, file.schema_arrow
+        self._unused_file = [file] if source.filesystem is None else []  # a list, since `pop` is atomic
 
     @abstractmethod
     def columns(self, needs: Needs) -> list[str]: ...
@@ -72,7 +73,10 @@ class ParquetShard(Shard):
         self, groups: list[int] | None, batch_rows: int, needs: Needs, pre_buffer: bool = False
     ) -> Iterator[Any]:
         with self.source.reading("Parquet"):
-            file = open_parquet(self.source, self.metadata, pre_buffer)
+            try:
+                file = self._unused_file.pop()  # opening is much of the cost of a small shard
+            except IndexError:
+                file = open_parquet(self.source, self.metadata, pre_buffer)
             columns = self.columns(needs)
             yield from file.iter_batches(min(batch_rows, 2**20), groups, columns, use_threads=False)
 

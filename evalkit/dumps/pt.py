@@ -15,6 +15,7 @@ from evalkit.dumps.batches import BatchShard
 from evalkit.dumps.facts import RawBatch, known_keys
 from evalkit.errors import DumpError
 
+_WORTH_MAPPING = 2**20
 _LOADING = Lock()  # torch keeps its allow-list in a global
 
 
@@ -36,6 +37,8 @@ def _torchvision_globals() -> list[Any]:
 
 
 def _is_dense(value: Any) -> bool:
+    if type(value) in (str, int, float):
+        return True
     if isinstance(value, torch.Tensor):
         return value.layout == torch.strided and not (value.is_meta or value.is_nested)
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
@@ -69,9 +72,10 @@ class TorchShard(BatchShard):
 
     def _unpickle(self, allowed: list[Any]) -> Any:
         path = self.source.path
+        may_map = self.source.size >= _WORTH_MAPPING and zipfile.is_zipfile(path)  # the legacy format cannot be
         try:
             with _LOADING, torch.serialization.safe_globals(allowed), warnings.catch_warnings(action="ignore"):
-                return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+                return torch.load(path, map_location="cpu", weights_only=True, mmap=may_map)
         except pickle.UnpicklingError as error:
             # Importing torchvision takes seconds, so it waits until a file asks for it.
             if "GLOBAL torchvision.tv_tensors" not in str(error) or _torchvision_globals()[0] in allowed:

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -25,7 +26,7 @@ class Source:
     # Workers keep what they have opened; the stamp stops them from reusing it for a file that was written again.
     stamp: str = field(default_factory=lambda: secrets.token_hex(8))
 
-    @property
+    @cached_property
     def format(self) -> str:
         suffix = PurePosixPath(self.path).suffix.lower()
         return "json" if suffix == ".json" else FORMATS.get(suffix, "")

@@ -21,6 +21,7 @@ Scale = tuple[Any, Any, Any, Any]
 Found = tuple[Array, Array, Array, Array, Array]
 _ROWS_AHEAD = 8
 _CACHE_LINE = 64
+_PLANES_AT_ONCE = 4
 _MOST_LINES_AHEAD = 8
 
 
@@ -124,14 +125,18 @@ def screen_planes(
         for row in range(n_rows):
             peaks[row] = 0
             best[row] = 0
-        for column in range(n_classes):
-            start = (image * width + first_class + column) * n_rows
-            label = best.dtype.type(column)
+        planes = (image * width + first_class) * n_rows
+        # Several planes at once keep more of the memory's channels busy. Reading the last one again changes nothing.
+        for first in range(0, n_classes, _PLANES_AT_ONCE):
             for row in range(n_rows):
-                key, peak, holder = _key(bits, start + row, scale), peaks[row], best[row]
-                # Labels only rise, so a maximum replaces a conditional store, which is slow on some processors.
-                best[row] = max(holder, label if key > peak else best.dtype.type(0))
-                peaks[row] = max(peak, key)
+                peak, holder = peaks[row], best[row]
+                for plane in range(_PLANES_AT_ONCE):
+                    column = min(first + plane, n_classes - 1)
+                    key = _key(bits, planes + column * n_rows + row, scale)
+                    # Labels only rise, so a maximum replaces a conditional store, which is slow on some processors.
+                    holder = max(holder, best.dtype.type(column) if key > peak else best.dtype.type(0))
+                    peak = max(peak, key)
+                peaks[row], best[row] = peak, holder
         for row in range(n_rows):
             objectness = _key(bits, (image * width + 4) * n_rows + row, objectness_scale)
             verdict = _verdict(peaks[row], scale, objectness, objectness_scale)
