@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Annotated, Any, Literal, TypeVar, get_origin
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -259,7 +259,7 @@ def checked(values: Mapping[str, Any], schema: type[Checked], place: str = "") -
 @lru_cache
 def _type_text(schema: type[Struct], name: str) -> str:
     hint = schema.__annotations__[name]
-    return str(hint.__origin__ if get_origin(hint) is Annotated else hint)
+    return str(hint.__origin__ if hasattr(hint, "__metadata__") else hint)
 
 
 def _number(value: Any) -> Any:
@@ -285,6 +285,8 @@ def make_options(values: Mapping[str, Any], place: str = "") -> Options:
     for name in ("classes", "min", "max_drop"):
         if isinstance(values.get(name), str):
             values[name] = [values[name]]
+    if empty := [name for name, value in values.items() if isinstance(value, str) and not value]:
+        raise SettingsError(f"{empty[0]} ({flag_of(empty[0])}) is empty. Is a variable unset?")
     options = checked(values, Options, place)
     given = options.given()
     for (one,), others in _RIVALS:

@@ -58,6 +58,7 @@ class DumpFacts(Struct, frozen=True, kw_only=True):
     n_crowd_regions: int = 0
     finished: bool = False
     targets_sketch: TargetsSketch | None = None
+    outputs_digest: str | None = None  # tells two models apart that were dumped under one name
 
 
 class OperatingPoint(Struct, frozen=True, kw_only=True):

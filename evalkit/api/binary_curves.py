@@ -1,12 +1,13 @@
 """One binary curve from labels and scores in memory."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
 from evalkit.dumps.arrays import to_float32
 from evalkit.dumps.examples import binary_labels, checked_weights, numbers, refuse_nan
-from evalkit.errors import DumpError
+from evalkit.errors import DumpError, EvalkitWarning
 from evalkit.metrics.binary_curves import BinaryMetric, BinaryState
 from evalkit.options import make_options, worker_count
 from evalkit.results import BinaryCurve
@@ -33,6 +34,10 @@ def count_curve(labels: Any, predictions: Any, weights: Any, num_thresholds: int
     flat = {key: array.reshape(-1) for key, array in arrays.items()}
     if (count := len(flat["labels"])) == 0:
         raise DumpError(f"{place}: there are no examples.")
+    sample = flat["predictions"][:: count // 1000 + 1]
+    if np.count_nonzero((sample < -0.5) | (sample > 1.5)) > len(sample) / 4:
+        text = f"{place}: many scores lie far outside [0, 1] and are clipped. If they are logits, take their sigmoid."
+        warnings.warn(text, EvalkitWarning, stacklevel=3)
 
     def count_blocks(first: int, last: int) -> BinaryState:
         state = metric.start()

@@ -53,7 +53,7 @@ def applicable_metrics(dump: Dump) -> dict[str, Metric]:
 
 def checks_of(dump: Dump, floor: float | None, keep_records: bool = False) -> dict[str, Metric]:
     files = [Path(source.name).name for source in dump.sources]
-    return {"box_order": BoxOrder(floor), "dump": Census(files, dump.header.finished, keep_records)}
+    return {"box_order": BoxOrder(floor), "dump": Census(files, dump.header.finished, floor, keep_records)}
 
 
 def analyse(

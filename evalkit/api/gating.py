@@ -52,9 +52,16 @@ def run_gate(
     names = gate_sides.class_names(known) if known else {}
     ours = gate_sides.side_of(our_source, options, rules, names, known, progress)
     verdict = judge(ours, theirs, rules, options, _class_confidences(options, ours.summary, known))
-    warnings = ours.summary.warnings
+    warnings = list(ours.summary.warnings)
+    if known and _places(candidate) == _places(baseline):
+        warnings.append("The candidate and the baseline are the same file, so no drop can show.")
     their_warnings = [_of_baseline(text) for text in (known.warnings if known else ()) if text not in warnings]
     return replace(ours.summary, gate=verdict, warnings=[*warnings, *their_warnings])
+
+
+def _places(source: Any) -> list[object]:
+    items = source if isinstance(source, list | tuple) else [source]
+    return [id(item) if isinstance(item, Summary) else Path(item).resolve() for item in items]
 
 
 def _of_baseline(message: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from evalkit.dumps.sources import FORMATS, Location
 from evalkit.errors import DumpError
 from evalkit.options import RUNNING, Options, flag_of, names_in
-from evalkit.outputs.summary_json import read_summary
+from evalkit.outputs.summary_json import is_summary, read_summary
 from evalkit.results import Summary
 from evalkit.runs.entries import DEFAULT_KEY, Entry, entries_of
 from evalkit.runs.folders import LOG_NAME, name_of
@@ -64,7 +64,7 @@ def _read(source: Location, options: Options, progress: Progress | None) -> Iter
         path = path.parent
     if logs := _nearest(path, [LOG_NAME], depth=3):
         yield from (_Found("run", log.parent.resolve(), read_log(log.parent)) for log in logs)
-    elif summaries := [path] if _is_summary(path, options) else _nearest(path, _SUMMARY_NAMES, depth=2):
+    elif summaries := [path] if is_summary(path) else _nearest(path, _SUMMARY_NAMES, depth=2):
         yield from map(_read_summary, summaries)
     else:
         from evalkit.api.evaluation import analyse, applicable_metrics, open_dump  # brings in Numba
@@ -86,14 +86,6 @@ def _nearest(folder: Path, names: Sequence[str], depth: int) -> list[Path]:
         if files := [file for name in names for file in folder.glob("*/" * level + name)]:
             return sorted(files, key=lambda file: file.parent)
     return []
-
-
-def _is_summary(path: Path, options: Options) -> bool:
-    """Tell a summary, which is an object, from COCO results, which are a list and come with --targets."""
-    if path.suffix.lower() != ".json" or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return options.targets is None or b'"format_version"' in file.read(100)
 
 
 def _read_summary(path: Path) -> _Found:

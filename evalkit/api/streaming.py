@@ -94,18 +94,26 @@ class StreamingMetric(ABC):
 
     def merge(self, *others: Self) -> Self:
         """Add what other metrics with the same settings have seen, such as those of other ranks."""
-        for other in others:
-            if type(other) is not type(self) or other is self:
-                raise ComparisonError(f"A {type(self).__name__} merges only with another one.")
-            if other._feed.decoder is None:
-                continue
-            is_fresh = self._feed.decoder is None
-            metric = self._build(self._feed.options, other._feed.decoder.header) if is_fresh else self._metric
-            if metric != other._metric:
-                raise ComparisonError("The two metrics have different settings or classes, so they cannot be merged.")
-            if is_fresh:
-                self._feed.decoder, self._metric, self._counted = other._feed.decoder, metric, metric.start()
-            self._ledger.merge(other._ledger)
+        if any(type(other) is not type(self) or other is self for other in others):
+            raise ComparisonError(
+                f"A {type(self).__name__} merges only with another one; for a list, call merge(*list)."
+            )
+        started = [(other, decoder) for other in others if (decoder := other._feed.decoder) is not None]
+        if not started:
+            return self
+        decoder = self._feed.decoder or started[0][1]
+        metric = self._metric if self._feed.decoder else self._build(self._feed.options, decoder.header)
+        if any(other._metric != metric for other, _ in started):
+            raise ComparisonError("The metrics have different settings or classes, so they cannot be merged.")
+        ledger = Ledger(self._ledger.drop_duplicates)
+        for part in (self, *others):
+            ledger.merge(part._ledger)
+
+        # Every check has passed, so a refused merge has changed nothing.
+        if self._feed.decoder is None:
+            self._feed.decoder, self._metric, self._counted = decoder, metric, metric.start()
+        self._ledger = ledger
+        for other, _ in started:
             self._state.merge(other._state)
             self._box_order.merge(other._box_order)
             self._sample.add(chunk for chunk, _ in other._sample.picks)

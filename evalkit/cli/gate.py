@@ -9,7 +9,7 @@ from evalkit.cli import console
 from evalkit.cli.flags import OUTPUT, AsJson, Config, NoPlots, Out, flags_of, takes
 from evalkit.cli.job import out_folder, show, with_lists
 from evalkit.cli.painter import Painter
-from evalkit.cli.verdict_files import VerdictFiles
+from evalkit.cli.verdict_files import VerdictFiles, filed_baseline
 from evalkit.config import BASELINE_PREFIX, gate_options_from
 from evalkit.errors import EvalkitError, first_line
 from evalkit.files import write_files
@@ -54,7 +54,9 @@ def gate(
     evalkit gate run.pt --baseline summary.json --max-drop 'f1/*=5%'
     evalkit gate run.pt --confidence 0.4 --min recall/person=0.8
     """  # noqa: E501 (the help wraps each paragraph itself)
-    files = VerdictFiles(out_folder(out, candidate[0]), junit, markdown, [*candidate, flags["baseline"], config])
+    files = VerdictFiles(
+        out_folder(out, candidate[0]), junit, markdown, [*candidate, flags["baseline"], config, filed_baseline(config)]
+    )
     try:
         options, baseline_reading = gate_options_from(with_lists(flags), config)
         files.inputs.extend((options.baseline, options.targets, baseline_reading.targets, options.class_thresholds))

@@ -10,7 +10,7 @@ import typer
 from evalkit.cli import console
 from evalkit.cli.flags import OUTPUT, Config, flags_of, takes
 from evalkit.cli.job import options_of
-from evalkit.options import CURVES, NMS, POSES, READING, RUNNING, THRESHOLDS, names_in
+from evalkit.options import AP, CURVES, NMS, POSES, READING, RUNNING, THRESHOLDS, names_in
 
 
 def _output(flag: str, metavar: str, description: str) -> Any:
@@ -29,7 +29,9 @@ AsJson = Annotated[bool, _output("--json", " ", "Print the page's path, its runs
 NoPlots = Annotated[bool, _output("--no-plots", " ", "Leave out the large charts, for a file 4.7 MB smaller.")]
 
 
-@takes(flags_of(names_in(THRESHOLDS) + names_in(CURVES) + names_in(POSES) + names_in(NMS) + names_in(READING, RUNNING)))
+@takes(
+    flags_of(names_in(THRESHOLDS) + names_in(CURVES) + names_in(POSES, AP) + names_in(NMS) + names_in(READING, RUNNING))
+)
 def report(
     sources: Sources,
     out: Out = None,

@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 from evalkit.cli.job import out_folder
+from evalkit.config import read_config
 from evalkit.errors import SettingsError, first_line
 from evalkit.files import write_files
 from evalkit.outputs.junit import junit_bytes
@@ -65,6 +66,14 @@ class VerdictFiles:
                 write_files({path: self.contents(error_verdict(reason))[path]})
 
 
+def filed_baseline(config: str | Path | None) -> Any:
+    """Find the config's baseline before its other keys are checked, so that a typo cannot cost the user that file."""
+    with suppress(SettingsError):
+        baseline = read_config(config).get("baseline")
+        return baseline if isinstance(baseline, str) else None
+    return None
+
+
 class GateCommand(TyperCommand):
     """Voids the earlier verdict on a usage error too, which never reaches the command."""
 
@@ -84,7 +93,9 @@ class GateCommand(TyperCommand):
             dumps = list(filter(os.path.exists, arguments)) or arguments
             if dumps or out or junit or markdown:
                 folder = out_folder(out, dumps[0] if dumps else "run")
-                files = VerdictFiles(folder, junit, markdown, [*dumps, values.get("--baseline")])
+                files = VerdictFiles(
+                    folder, junit, markdown, [*dumps, values.get("--baseline"), filed_baseline(values.get("--config"))]
+                )
                 files.void(f"Bad usage: {first_line(error)}")
             raise
 

@@ -58,7 +58,8 @@ class Source:
 
 def locate(location: Location) -> list[Source]:
     """Give the file at `location`, or the dump files directly inside it if it is a folder."""
-    text = os.fspath(location)
+    if not (text := os.fspath(location)):  # it would name the working folder
+        raise DumpError("A dump's path is empty. Is a variable unset?")
     _check_keys_are_escaped(text)
     name, find = (without_secrets(text), _remote) if re.match(r"\w{2,}://", text) else (text, _local)
     try:

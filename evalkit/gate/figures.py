@@ -1,5 +1,6 @@
 """The figures that can be gated, and how each is read from a summary. A new metric joins through `FIGURES`."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,7 @@ import numpy as np
 
 from evalkit import rates
 from evalkit.errors import SettingsError
-from evalkit.results import ClassCurve, PrCurve, Summary
+from evalkit.results import BinaryCurve, ClassCurve, PrCurve, Summary
 
 # The deployed confidence of each class, by class id.
 Confidences = Callable[[int], float]
@@ -122,11 +123,17 @@ def figures_in(summary: Summary) -> Iterable[Figure]:
     return (figure for figure in FIGURES if getattr(summary, figure.section) is not None)
 
 
+def _positives(curve: BinaryCurve) -> float:
+    """Fractions are sums of weights, which cannot show that the examples are few."""
+    total = curve.tp[0] + curve.fn[0]
+    return math.inf if isinstance(total, float) and total > 0 else total
+
+
 def classes_of(summary: Summary | None, section: str) -> dict[int, tuple[str, float]]:
     """Give the name and the number of targets of each class in a section, by class id."""
     part = getattr(summary, section, None)
     if part and section == "binary_curves":
-        return {index: (name, curve.tp[0] + curve.fn[0]) for index, (name, curve) in enumerate(part.items())}
+        return {index: (name, _positives(curve)) for index, (name, curve) in enumerate(part.items())}
     return {item.class_id: (name, item.target_count) for name, item in getattr(part, "classes", {}).items()}
 
 

@@ -1,6 +1,6 @@
 """From rules and two runs to a verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -9,7 +9,7 @@ from evalkit.binary import pooled_curve
 from evalkit.errors import ComparisonError, SettingsError
 from evalkit.gate import bootstrap, losses
 from evalkit.gate.comparability import check_same_settings, check_same_targets, pair_images
-from evalkit.gate.figures import SECTIONS, OffGridError, figures_in
+from evalkit.gate.figures import SECTIONS, OffGridError, classes_of, figures_in
 from evalkit.gate.rules import WILDCARD, Demand, Rule, default_rules, demands_of
 from evalkit.gate.sides import Evidence, Side
 from evalkit.options import Options, worker_count
@@ -89,7 +89,23 @@ class _Trial:
                 raise SettingsError(f"{rule.name}/* is undefined for every class: there is nothing to measure it on.")
         if undefined := [demand.label for demand in demands if demand not in checks]:
             self.notes.append(f"Undefined, and so not judged: {', '.join(undefined)}.")
+        self.notes += self._blind_spots(checks, uses_defaults=rules[0].is_default)
         return checks
+
+    def _blind_spots(self, checks: dict[Demand, Check], uses_defaults: bool) -> Iterator[str]:
+        """Say what a pass does not show."""
+        for section in dict.fromkeys(demand.figure.section for demand in checks):
+            if chosen := getattr(getattr(getattr(self.ours, section), "settings", None), "classes", None):
+                known = classes_of(self.ours, section) or classes_of(self.ours, "pr_curve")
+                names = ", ".join(known.get(class_id, (str(class_id),))[0] for class_id in chosen)
+                yield f"Only these classes are judged, as --classes or the baseline chose: {names}."
+        drops = [check for check in checks.values() if check.rule == "max_drop"]
+        if toothless := [check.metric for check in drops if (check.baseline or 0) <= check.limit]:
+            yield f"These cannot fail, since they may drop to 0 (a percentage needs its %): {', '.join(toothless)}."
+        if uses_defaults and self.theirs is not None:
+            ours, theirs = (set(figures_in(side)) for side in (self.ours, self.theirs))
+            if unjudged := sorted(figure.name for figure in ours - theirs if figure.is_default):
+                yield f"The baseline has no {' or '.join(unjudged)}, so the candidate's is not judged."
 
     def _baseline_value(self, demand: Demand) -> float | None:
         if self.theirs is None or demand.figure not in figures_in(self.theirs):

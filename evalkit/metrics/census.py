@@ -10,6 +10,7 @@ from evalkit.kernels.hashing import SKETCH_UNIT, hash_rows, hash_targets
 from evalkit.metrics.base import State, totals
 from evalkit.results import DumpFacts, TargetsSketch
 
+_READ_BY_ALL = 0.25
 _UNFITTED = np.array([[1.0, 1.0, 0.0, 0.0]])
 
 
@@ -55,9 +56,19 @@ def fingerprints(chunk: Chunk) -> Fingerprints:
     return prints
 
 
+def _outputs_hash(chunk: Chunk, floor: float | None) -> int:
+    """Hash the outputs that every command reads at its usual floor, whatever their order."""
+    scored = chunk.examples or chunk.candidates
+    if scored is not None:
+        values = scored.scores[scored.scores >= max(_READ_BY_ALL, floor or 0)]
+    else:
+        values = np.empty(0, np.float32) if chunk.poses is None else chunk.poses.keypoints[..., :2].reshape(-1)
+    return int(mixed(values.view(np.int32)).sum())
+
+
 @dataclass
 class CensusState(State):
-    digests: Int64Array  # [2]: exact and labels; the sums wrap around
+    digests: Int64Array  # [3]: exact, labels and outputs; the sums wrap around
     sketch: Int64Array  # [2, 6]
     n_images: int = 0
     n_targets: int = 0
@@ -69,15 +80,16 @@ class CensusState(State):
 class Census:
     files: list[str]
     finished: bool
+    floor: float | None
     keep_records: bool = False
     needs: Needs = field(default_factory=Needs)
 
     def start(self) -> CensusState:
-        return CensusState(totals(2), totals(2, 6))
+        return CensusState(totals(3), totals(2, 6))
 
     def update(self, state: CensusState, chunk: Chunk) -> None:
         prints = fingerprints(chunk)
-        state.digests += (prints.exact.sum(), prints.labels.sum())
+        state.digests += (prints.exact.sum(), prints.labels.sum(), _outputs_hash(chunk, self.floor))
         if chunk.examples is None:
             state.sketch += prints.sketches.sum(axis=0)
         else:
@@ -90,7 +102,7 @@ class Census:
             state.records.append((chunk.images, prints))
 
     def compute(self, state: CensusState, warnings: list[str]) -> DumpFacts:
-        exact, labels = (f"{digest:016x}" for digest in state.digests.view(np.uint64).tolist())
+        exact, labels, outputs = (f"{digest:016x}" for digest in state.digests.view(np.uint64).tolist())
         normalized, pixels = (state.sketch / SKETCH_UNIT).tolist()
         return DumpFacts(
             files=self.files,
@@ -100,4 +112,5 @@ class Census:
             n_crowd_regions=state.n_crowd_regions,
             finished=self.finished,
             targets_sketch=TargetsSketch(labels=labels, normalized=normalized, pixels=pixels),
+            outputs_digest=outputs,
         )

@@ -156,3 +156,25 @@ def test_a_writer_outlives_a_change_of_folder(tmp_path, monkeypatch):
         writer.add([[ROW]], [[0, 0, 0.1, 0.1, 0.2, 0.2]])
         monkeypatch.chdir(tmp_path.parent)
     assert evalkit.evaluate(tmp_path / "run.parquet").pr_curve.max_f1 == 1
+
+
+def test_a_refused_merge_changes_nothing():
+    metrics = [evalkit.PrecisionRecallCurve(n_classes=1, image_size=100, max_detections=cap) for cap in (9, 9, 5)]
+    for metric in metrics:
+        metric.update([[ROW]], [[0, 0, 0.1, 0.1, 0.2, 0.2]])
+    with pytest.raises(evalkit.ComparisonError):
+        metrics[0].merge(*metrics[1:])
+    assert metrics[0].target_count == 1
+
+
+def test_a_report_keeps_two_models_of_one_name_apart(cli, sample_data, tmp_path):
+    for model, command, n_runs in (("run", "ap", 1), ("run", "sweep", 1), ("run_worse", "eval", 2)):
+        (tmp_path / "m.parquet").write_bytes((sample_data / f"{model}.parquet").read_bytes())
+        cli(command, "m.parquet", "--no-plots")
+        assert len(cli("report", "evalkit-out/m", "--no-plots", "--json").json["runs"]) == n_runs
+
+
+def test_logits_in_a_run_are_clipped_with_a_warning(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with evalkit.init("project") as run, pytest.warns(evalkit.EvalkitWarning, match="logits"):
+        assert run.add_pr_curve("key", [0, 0, 1, 1], [2, 3, 8, 9]).ap == 0.5

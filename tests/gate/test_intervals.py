@@ -38,7 +38,8 @@ def _examples_of(dump, rows):
 )
 def test_a_resampled_figure_equals_that_of_the_repeated_images(dump, repeated, n_figures, saved):
     is_classifier = "labels" in dump
-    options = Options(min=("ap=0",), **({} if is_classifier else {"confidence": 0.305, "sigmas": (0.2,) * 3}))
+    scoring = {} if is_classifier else {"confidence": 0.305, "sigmas": (0.2,) * 3}
+    options = Options(min=("ap=0",), **scoring)
     source = gate_sides.open_source(saved(dump, "run"), options)
     side = gate_sides.side_of(source, options, parse_rules(options), {}, None, None)
     figures = list(figures_in(side.summary))
@@ -49,7 +50,7 @@ def test_a_resampled_figure_equals_that_of_the_repeated_images(dump, repeated, n
     draws = np.stack([np.bincount(picked, minlength=count) for picked in picks], axis=1, dtype=np.int32)
     together = side.evidence.resampler(quantities, lambda _: 0.305)(draws)
     for column, picked in enumerate(picks):
-        again = evalkit.evaluate(saved(repeated(dump, picked), "again"), **options.given(), ap=not is_classifier)
+        again = evalkit.evaluate(saved(repeated(dump, picked), "again"), **scoring, ap=not is_classifier)
         expected = np.array([f.value(again, class_id, lambda _: 0.305) for f, class_id in quantities], float)
         np.testing.assert_allclose([together[quantity][column] for quantity in quantities], expected, atol=1e-9)
     for quantity in quantities:

@@ -187,3 +187,25 @@ def test_the_python_api_takes_summaries_shards_and_mappings(saved):
     ]
     with pytest.raises(evalkit.ComparisonError, match="1 images against the baseline's 2"):
         evalkit.compare(shards[0], baseline)
+
+
+def test_an_empty_baseline_is_not_the_working_folder(cli, sample_data, tmp_path):
+    (tmp_path / "run.parquet").write_bytes((sample_data / "run_worse.parquet").read_bytes())
+    ran = cli("gate", "run.parquet", "--baseline", "", "--no-plots")
+    assert (ran.code, "is empty" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize("typo", [["--confidence", "25"], ["--bogus"]])
+def test_a_typo_does_not_cost_the_configs_baseline(typo, cli, sample_data, tmp_path):
+    cli("gate", sample_data / "run.parquet", "--min", "f1=0.1", "--out", "keep", "--no-plots")
+    kept = (tmp_path / "keep/gate.json").read_bytes()
+    (tmp_path / "gate.toml").write_text('baseline = "keep/gate.json"')
+    assert cli("gate", sample_data / "run.parquet", "--config", "gate.toml", "--out", "keep", *typo).code == 2
+    assert (tmp_path / "keep/gate.json").read_bytes() == kept
+
+
+def test_a_pass_says_what_it_does_not_show(sample_data):
+    baseline = evalkit.evaluate(sample_data / "run.parquet", classes=["dog"])
+    notes = " ".join(evalkit.compare(sample_data / "run_worse.parquet", baseline, max_drop={"max_f1": 1}).gate.notes)
+    assert "the baseline chose: dog." in notes
+    assert "cannot fail" in notes

@@ -1,6 +1,7 @@
 """The one file: markup, styles, scripts and data."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib.resources import files
 from typing import Any
 
@@ -8,10 +9,12 @@ import msgspec
 from markupsafe import Markup
 
 from evalkit import __version__
+from evalkit.errors import ComparisonError
+from evalkit.gate.comparability import check_same_targets
 from evalkit.outputs.report.curves import Grids, curves_of
 from evalkit.outputs.report.panels import panels_of, templates
 from evalkit.outputs.text import printable
-from evalkit.results import ENOUGH_TARGETS
+from evalkit.results import ENOUGH_TARGETS, DumpFacts
 from evalkit.runs.entries import DEFAULT_KEY, Entry
 from evalkit.runs.history import History
 
@@ -69,15 +72,27 @@ def _has_usual_key(entry: Entry) -> bool:
     return entry.step is None or (entry.key == DEFAULT_KEY and entry.curve is None)
 
 
+def _same_targets(one: DumpFacts, other: DumpFacts) -> bool:
+    with suppress(ComparisonError):
+        check_same_targets(one, other)
+        return True
+    return False
+
+
 def comparison_notes(histories: Sequence[History]) -> Iterator[str]:
     """Say where curves that share a chart do not measure the same thing."""
     kinds: dict[tuple[str, str], set[object]] = {}
+    firsts: dict[tuple[str, int, int], DumpFacts] = {}
     for history in histories:
         for (key, section), entries in history.series().items():
             for entry in entries:
                 if entry.dump and entry.dump.n_images:
                     sizes = kinds.setdefault((key, "on different numbers of images or targets"), set())
                     sizes.add((entry.dump.n_images, entry.dump.n_targets))
+                    first = firsts.setdefault((key, entry.dump.n_images, entry.dump.n_targets), entry.dump)
+                    kinds.setdefault((key, "on different targets"), set()).add(_same_targets(first, entry.dump))
+                if section == "pr_curve" and entry.pr_curve and not all(map(str.isdecimal, entry.pr_curve.classes)):
+                    kinds.setdefault((key, "with different classes"), set()).add(tuple(entry.pr_curve.classes))
                 if section in ("pr_curve", "oks", "ap"):
                     kinds.setdefault((key, f"with different {section} settings"), set()).add(
                         getattr(entry, section).settings
