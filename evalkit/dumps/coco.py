@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import chain, repeat
 from typing import Annotated, Any
 from unicodedata import normalize
 
@@ -144,7 +144,7 @@ def positions_in(listed: Sequence[ImageId], wanted: Iterable[ImageId]) -> Int64A
         index[item] = index[str(item)] = position
         if isinstance(item, str) and (number := whole_number(item)) is not None and str(number) == item:
             index[number] = position
-    return np.array([index.get(item, -1) for item in wanted], np.int64)
+    return np.fromiter(map(index.get, wanted, repeat(-1)), np.int64)
 
 
 def float_rows(rows: Sequence[Sequence[float]], width: int) -> Float64Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 from msgspec import Struct
@@ -38,11 +39,11 @@ class ResultsShard(Shard):
         results: list[_Result] = read_json(self.source, list[_Result], "a COCO results file")
         if coco is None:
             raise DumpError(f"{name}: a COCO results file needs its annotations. Pass --targets COCO.json.")
-        classes = positions_in([category.id for category in coco.categories], [item.category_id for item in results])
+        classes = positions_in([category.id for category in coco.categories], map(attrgetter("category_id"), results))
         if (row := first_false(classes >= 0)) is not None:
             place = record_place(name, "result", results, row)
             raise DumpError(f"{place}: {coco.source.name} lacks the category_id {results[row].category_id!r}.")
-        scores = np.array([item.score for item in results], np.float64)
+        scores = np.fromiter(map(attrgetter("score"), results), np.float64, len(results))
         if (row := first_false((scores >= 0) & (scores <= 1))) is not None:
             place = record_place(name, "result", results, row)
             raise DumpError(f"{place}: the score is {scores[row]:g}, but must lie in [0, 1].")
@@ -59,7 +60,7 @@ class ResultsShard(Shard):
 
         # An image without results has no detections. Images that the annotations lack come last, to be counted.
         ids = list(coco.image_ids)
-        result_ids = [item.image_id for item in results]
+        result_ids = list(map(attrgetter("image_id"), results))
         if ((owners := positions_in(ids, result_ids)) < 0).any():
             ids += dict.fromkeys(result_ids[row] for row in np.flatnonzero(owners < 0))
             owners = positions_in(ids, result_ids)
@@ -89,7 +90,7 @@ class ResultsShard(Shard):
         )
 
     def _table(self, results: list[_Result], key: str, step: int) -> Float64Array | None:
-        rows = [getattr(item, key) for item in results]
+        rows = list(map(attrgetter(key), results))
         lengths = set(map(len, rows))
         if len(lengths) > 1 or any(length % step for length in lengths):
             raise DumpError(f"{self.source.name}: its results have {key} of {sorted(lengths)[:5]} numbers.")

@@ -51,9 +51,11 @@ def _key(bits: Array, index: int, scale: Scale) -> Any:
 @formula
 def _verdict(peak: Any, scale: Scale, objectness: Any, objectness_scale: Scale) -> int:
     """Judge a row by its keys: 1 if it may reach the floor, 0 if not, -1 if it holds an illegal value."""
+    if (peak < scale[2]) & (objectness <= objectness_scale[3]):  # nearly every row
+        return 0
     if (peak > scale[3]) | (objectness > objectness_scale[3]):
         return -1
-    return int((peak >= scale[2]) & (objectness >= objectness_scale[2]))
+    return int(objectness >= objectness_scale[2])
 
 
 @formula
@@ -85,12 +87,14 @@ def screen_rows(
     found = 0
     step = _CACHE_LINE // bits.itemsize
     lines = min(n_classes // step + 1, _MOST_LINES_AHEAD)
+    ahead = width * (_ROWS_AHEAD if n_classes > 1 else 3 * _ROWS_AHEAD)
     for row in range(len(bits) // width):
         start = row * width + first_class
-        for line in range(lines):
-            _prefetch(bits, start + _ROWS_AHEAD * width + line * step)
+        _prefetch(bits, start + ahead)
         peak = _key(bits, start, scale)
-        if n_classes > 1:
+        if n_classes > 1:  # a pose head has one class, and setting up these loops would be most of its work
+            for line in range(1, lines):
+                _prefetch(bits, start + ahead + line * step)
             for column in range(n_classes):
                 peak = max(peak, _key(bits, start + column, scale))
         verdict = _verdict(peak, scale, _key(bits, row * width + 4, objectness_scale), objectness_scale)
