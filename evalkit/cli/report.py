@@ -26,7 +26,7 @@ Title = Annotated[str | None, _output("--title", "TEXT", "The page's heading.")]
 Opens = Annotated[bool, _output("--open", " ", "Open the page in a browser.")]
 Tensorboard = Annotated[Path | None, _output("--tensorboard", "DIR", "Also write each run's curves for TensorBoard.")]
 AsJson = Annotated[bool, _output("--json", " ", "Print the page's path, its runs and any warnings as JSON.")]
-NoPlots = Annotated[bool, _output("--no-plots", " ", "Leave out the large charts, for a file 4.7 MB smaller.")]
+NoPlots = Annotated[bool, _output("--no-plots", " ", "Leave out the large charts. Cards and tables stay.")]
 
 
 @takes(

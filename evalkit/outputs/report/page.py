@@ -18,13 +18,13 @@ from evalkit.results import ENOUGH_TARGETS, DumpFacts
 from evalkit.runs.entries import DEFAULT_KEY, Entry
 from evalkit.runs.history import History
 
-_STYLES = ("page.css", "parts.css")
-_SCRIPTS = ("state.js", "points.js", "charts.js", "cards.js", "tables.js", "panels.js", "main.js")
+_STYLES = ("page.css", "parts.css", "plot.css")
+_SCRIPTS = ("state.js", "points.js", "plot.js", "charts.js", "cards.js", "tables.js", "panels.js", "main.js")
 _COLOURS = ("#2563eb", "#ea580c", "#059669", "#c026d3", "#ca8a04", "#0891b2", "#dc2626", "#7c3aed", "#65a30d")
 
 
 def page_bytes(histories: Sequence[History], title: str, notes: Sequence[str] = (), charts: bool = True) -> bytes:
-    """Equal input gives equal bytes. Without `charts`, Plotly is left out, and with it nearly 5 MB."""
+    """Equal input gives equal bytes. Without `charts`, the cards and tables stay."""
     data = msgspec.json.encode(_data(histories)).decode()
     page = templates.get_template("page.html").render(
         title=title,
@@ -32,15 +32,15 @@ def page_bytes(histories: Sequence[History], title: str, notes: Sequence[str] = 
         n_runs=len(histories),
         notes=notes,
         data=Markup(data.replace("<", "\\u003c")),  # so that no name can end the script element
-        styles=_joined(__package__, "assets", _STYLES),
-        scripts=_joined(__package__, "assets", _SCRIPTS),
-        plotly=_joined("plotly", "package_data", ["plotly.min.js"]) if charts else "",
+        styles=_joined(_STYLES),
+        scripts=_joined(_SCRIPTS),
+        charts=charts,
     )
     return page.encode()
 
 
-def _joined(package: str, folder: str, names: Sequence[str]) -> Markup:
-    return Markup("\n".join((files(package) / folder / name).read_text(encoding="utf-8") for name in names))
+def _joined(names: Sequence[str]) -> Markup:
+    return Markup("\n".join((files(__package__) / "assets" / name).read_text(encoding="utf-8") for name in names))
 
 
 def _data(histories: Sequence[History]) -> dict[str, Any]:

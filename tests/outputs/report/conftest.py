@@ -26,7 +26,7 @@ def opened(browser):
     def open_page(path, **device):
         contexts.append(browser.new_context(offline=True, **LAPTOP | device))
         page, address = contexts[-1].new_page(), path.absolute().as_uri()
-        page.on("request", lambda sent: sent.url.startswith((address, "blob:")) or problems.append(sent.url))
+        page.on("request", lambda sent: sent.url == address or problems.append(sent.url))
         page.on("console", lambda message: message.type == "error" and problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(str(error)))
         page.goto(address)

@@ -1,5 +1,7 @@
 """The report in a real browser."""
 
+import re
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -14,6 +16,7 @@ PERFECT = [1, 1, 0, 0, 0]  # precision 1 up to recall 1
 MIXED = [1, 0.5, 0.5, 0, 0]  # 1 up to recall 1/2, then down to 2/3 at recall 1: AP 11/12
 BLIND = [0, 0, 0, 0, 0]  # 2/5 throughout
 PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
+SETTLED = "async () => { for (const _ of Array(3)) await new Promise(requestAnimationFrame); }"
 HOSTILE = "</script><b>"
 
 
@@ -31,18 +34,24 @@ def two_runs(tmp_path_factory):
     return evalkit.report(root / "project", out=root)
 
 
-def expect_overlay(page, lines):
-    page.wait_for_function(
-        """(lines) => JSON.stringify(document.querySelector('#overlay').data?.filter((trace) => trace.mode == 'lines')
-            .map((trace) => trace.y)) == JSON.stringify(lines)""",
-        arg=lines,
-    )
+def corners_of(line):
+    """Read a drawn line back as shares of its chart's width and height."""
+    numbers = np.array(re.findall(r"-?[\d.]+", line.get_attribute("d")), float).reshape(-1, 2)
+    return numbers * [0.01, -0.01] + [0, 1]
 
 
-def spot_on_card(card, recall, precision):
-    card.scroll_into_view_if_needed()
-    box = card.locator("svg").bounding_box()
-    return box["x"] + box["width"] * recall, box["y"] + box["height"] * (1 - precision)
+def expect_overlay(page, precisions):
+    page.locator("#overlay").scroll_into_view_if_needed()
+    page.evaluate(SETTLED)
+    drawn = [corners_of(line)[:, 1] for line in page.locator("#overlay .line").all()]
+    assert drawn == [pytest.approx(line, abs=1e-4) for line in precisions]
+
+
+def spot_on(chart, x, y):
+    chart.scroll_into_view_if_needed()
+    chart.page.evaluate(SETTLED)
+    box = chart.locator("svg").bounding_box()
+    return box["x"] + box["width"] * x, box["y"] + box["height"] * (1 - y)
 
 
 def test_each_run_and_key_has_a_card_in_the_runs_colour(two_runs, opened):
@@ -50,10 +59,10 @@ def test_each_run_and_key_has_a_card_in_the_runs_colour(two_runs, opened):
     expect(page.locator(".card .key")).to_have_text(["cat", "cat", "dog", "dog"])
     expect(page.locator(".card .run")).to_have_text(["early", "late"] * 2)
     expect(page.locator(".card .ap")).to_have_text(["AP 0.917", "AP 1.000", "AP 0.400", "AP 0.917"])
-    expect(page.locator(".card .line").first).to_have_attribute("d", "M100.0 60.0L100.0 33.3L50.0 0.0L0.0 0.0")
-    expect(page.locator("#overlay .js-line")).to_have_count(2)
+    expect(page.locator(".card .line").first).to_have_attribute("d", "M100.00 60.00L100.00 33.33L50.00 0.00L0.00 0.00")
+    expect(page.locator("#overlay .line")).to_have_count(2)
     strokes = "(lines) => lines.map((line) => getComputedStyle(line).stroke)"
-    colours = page.locator("#overlay .js-line").evaluate_all(strokes)
+    colours = page.locator("#overlay .line").evaluate_all(strokes)
     assert page.locator(".card .line").evaluate_all(strokes) == colours * 2 and len(set(colours)) == 2
 
 
@@ -80,17 +89,14 @@ def test_a_card_chooses_the_overlays_key_and_a_run_can_be_hidden(two_runs, opene
 
 def test_hovering_shows_the_threshold_the_rates_and_the_four_counts(two_runs, opened):
     page = opened(two_runs)
-    expect(page.locator("#overlay .js-line")).to_have_count(2)
-    box = page.locator("#overlay .nsewdrag").bounding_box()
-    x, y = box["x"] + box["width"] * 0.97, box["y"] + box["height"] / 3
-    page.mouse.move(x, y)
+    expect(page.locator("#overlay .line")).to_have_count(2)
+    page.mouse.move(*spot_on(page.locator("#overlay"), 0.97, 0.65))
     names = ["Threshold", "Precision", "Recall", "F1"]
     counts = ["True positives", "False positives", "True negatives", "False negatives"]
     expect(page.locator("#tooltip dt")).to_have_text(names + counts)
     expect(page.locator("#tooltip dd")).to_have_text(["0.5", "0.667", "1.000", "0.800", "2", "1", "2", "0"])
-    marked = page.locator("#overlay .cursor").bounding_box()
-    assert (marked["x"], marked["y"]) == pytest.approx((x, y), abs=20)
-    page.mouse.move(*spot_on_card(page.locator(".card").first, 0.5, 0.95), steps=5)
+    expect(page.locator("#overlay .cursor")).to_have_attribute("d", "M100.00 33.33h0")
+    page.mouse.move(*spot_on(page.locator(".card").first, 0.5, 0.95), steps=5)
     expect(page.locator("#tooltip dd")).to_have_text(["1", "1.000", "0.500", "0.667", "1", "0", "3", "1"])
     expect(page.locator("#tooltip")).to_be_visible()
 
@@ -98,8 +104,7 @@ def test_hovering_shows_the_threshold_the_rates_and_the_four_counts(two_runs, op
 def test_a_detector_has_no_true_negatives(opened, tmp_path):
     dump = save_pt(scene([Target(A), Target(B), Found(A)]), tmp_path / "run.pt")
     page = opened(evalkit.report(dump, out=tmp_path))
-    expect(page.locator("#overlay .js-line")).to_have_count(1)
-    page.mouse.move(*spot_on_card(page.locator(".card").first, 0.5, 0.95))
+    page.mouse.move(*spot_on(page.locator(".card").first, 0.5, 0.95))
     expect(page.locator("#tooltip dd")).to_have_text(["0", "1.000", "0.500", "0.667", "1", "0", "undefined", "1"])
 
 
@@ -117,10 +122,24 @@ def test_the_class_table_sorts_and_the_filter_narrows_it_with_the_cards(two_runs
 
 def test_the_chart_over_steps_follows_the_chosen_figure(two_runs, opened):
     page = opened(two_runs)
-    expect(page.locator("#trend .js-line")).to_have_count(2)
     page.locator("#measure").select_option("AP of the curve chosen above")
-    lines = page.evaluate("document.querySelector('#trend').data.map((trace) => [trace.x, trace.y])")
-    assert np.allclose(lines, [[[0, 10], [0.4, 11 / 12]], [[10, 20], [0.4, 1]]])
+    page.locator("#trend").scroll_into_view_if_needed()
+    page.evaluate(SETTLED)
+    for line, figures in zip(page.locator("#trend .line").all(), (["10", "0.9167"], ["20", "1.0000"]), strict=True):
+        page.mouse.move(*spot_on(page.locator("#trend"), *corners_of(line)[-1]))
+        expect(page.locator("#tooltip dd")).to_have_text(figures)
+
+
+def test_dragging_zooms_a_chart(two_runs, opened):
+    page = opened(two_runs)
+    chart = page.locator("#overlay")
+    page.mouse.move(*spot_on(chart, 0.49, 0.59))
+    page.mouse.down()
+    page.mouse.move(*spot_on(chart, 0.91, 0.91))
+    page.mouse.up()
+    expect(chart.locator(".x-ticks span")).to_have_text(["0.5", "0.6", "0.7", "0.8", "0.9"])
+    chart.get_by_text("Reset zoom").click()
+    expect(chart.locator(".x-ticks span")).to_have_text(["0", "0.2", "0.4", "0.6", "0.8", "1"])
 
 
 def test_many_cards_are_shown_on_request(opened, tmp_path):
@@ -132,7 +151,7 @@ def test_many_cards_are_shown_on_request(opened, tmp_path):
     page.locator("#more-cards").click()
     expect(page.locator(".card")).to_have_count(40)
     page.locator(".card").last.scroll_into_view_if_needed()
-    expect(page.locator(".card .best").last).to_have_attribute("d", "M100.0 0.0h0")
+    expect(page.locator(".card .dots").last).to_have_attribute("d", "M100.00 0.00h0")
 
 
 def test_names_stay_text(opened, tmp_path):
@@ -142,8 +161,7 @@ def test_names_stay_text(opened, tmp_path):
         run.add_pr_curve(HOSTILE, LABELS, MIXED)
         run.add_result("<!--<script><b>", evalkit.evaluate(path))
     page = opened(evalkit.report(run.folder, out=tmp_path))
-    expect(page.locator("#overlay .js-line")).to_have_count(1)
-    page.mouse.move(*spot_on_card(page.locator(".card").first, 0.5, 0.5))
+    page.mouse.move(*spot_on(page.locator(".card").first, 0.5, 0.5))
     for selector in ("h1", ".card .key", ".card .run", "#key option", "#tooltip strong", "#settings .run"):
         expect(page.locator(selector).first).to_have_text(HOSTILE)
     expect(page.locator("#settings dd").first).to_have_text("<b>.pt")
@@ -169,7 +187,7 @@ def test_every_section_of_a_summary_is_shown(cli, opened, sample_data, tmp_path)
         expect(page.locator(f"#{section} .tile strong").first).to_have_text(text)
     expect(page.locator("#explain .advice")).to_contain_text(made["explain"]["explain"]["advice"])
     expect(page.locator("#settings")).to_contain_text("nms_iou_threshold")
-    expect(page.locator(".panel .js-plotly-plot")).to_have_count(3)
+    expect(page.locator(".panel .chart > svg")).to_have_count(3)
     assert page.evaluate("document.documentElement.scrollWidth") == 390
 
     page.locator("#oks").get_by_role("button", name="Count").click()
@@ -185,17 +203,13 @@ def test_a_gate_without_a_verdict_does_not_look_like_one(cli, opened, tmp_path):
 
 def test_a_tap_shows_the_counts_on_a_phone(two_runs, opened):
     page = opened(two_runs, **PHONE)
-    expect(page.locator("#trend .js-line")).to_have_count(2)
-    spot = spot_on_card(page.locator(".card").first, 0.5, 0.95)
-    page.evaluate("new Promise(requestAnimationFrame)")  # the scroll ends
-    page.touchscreen.tap(*spot)
+    page.touchscreen.tap(*spot_on(page.locator(".card").first, 0.5, 0.95))
     expect(page.locator("#tooltip")).to_be_visible()
     expect(page.locator("#tooltip dd").first).to_have_text("1")
 
 
-def test_without_plots_the_file_is_small_and_keeps_its_cards(two_runs, cli, opened, tmp_path):
-    assert cli("report", two_runs.parent / "project", "--no-plots", "--out", "small.html").code == 0
-    assert (tmp_path / "small.html").stat().st_size < 100_000
-    page = opened(tmp_path / "small.html")
+def test_without_plots_the_cards_stay(two_runs, cli, opened, tmp_path):
+    assert cli("report", two_runs.parent / "project", "--no-plots", "--out", "plain.html").code == 0
+    page = opened(tmp_path / "plain.html")
     expect(page.locator(".card .ap").first).to_have_text("AP 0.917")
     expect(page.locator("#overlay")).to_be_hidden()

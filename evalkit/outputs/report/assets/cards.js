@@ -1,52 +1,34 @@
-// A card for each run and key. They are plain SVG: hundreds of Plotly charts would take many seconds.
-
-const cardPlot = document.createElement("template");
-cardPlot.innerHTML = `<svg viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true">
-  <path class="grid" d="M0 0H100V100H0ZM50 0V100M0 50H100"/>
-  <path class="area"/><path class="line"/><path class="best"/><path class="cursor"/></svg>`;
+// A card for each run and key.
 
 const apText = (curve) => (curve.positives > 0 ? `AP ${figure(curve.ap)}` : "no positives");
-const spot = (x, y) => `${(100 * x).toFixed(1)} ${(100 - 100 * y).toFixed(1)}`;
-const dot = (corner) => (corner ? `M${spot(corner.x, corner.y)}h0` : "");
 const cards = new Map(runs.map((run) => [run, new Map()]));
 
 function newCard(run, key) {
   const title = Object.assign(element("button", "key", labels.get(key)), { title: labels.get(key) });
-  const [label, ap, svg] = [runLabel(run), element("span", "ap"), cardPlot.content.firstChild.cloneNode(true)];
+  const [label, ap, svg] = [runLabel(run), element("span", "ap"), newCanvas()];
   const caption = element("span", "");
   const axis = element("p", "axis", element("span", "", "0"), caption, element("span", "", "1"));
   const node = coloured(element("article", "card", title, element("p", "", label, ap), svg, axis), run);
-  const [, area, line, best, cursor] = svg.children;
+  const [area, line, best, cursor] = ["area", "line", "dots", "cursor"].map((name) => newPath(name));
+  svg.append(newPath("grid", "M0 0H100V100H0ZM50 0V100M0 50H100"), area, line, best, cursor);
   let [shown, outline] = [null, []];
 
-  function describe(event) {
-    const frame = svg.getBoundingClientRect();
-    const [x, y] = [(event.clientX - frame.left) / frame.width, (frame.bottom - event.clientY) / frame.height];
-    const distance = (corner) => Math.hypot(corner.x - x, corner.y - y);
-    const nearest = outline.reduce((one, other) => (distance(other) < distance(one) ? other : one), outline[0]);
-    cursor.setAttribute("d", dot(nearest));
-    if (nearest) showTooltip(run, key, shown, nearest.point, event.clientX, event.clientY);
-  }
-  svg.addEventListener("pointermove", describe);
-  svg.addEventListener("pointerup", describe);
-  svg.addEventListener("pointerleave", (event) => {
-    cursor.removeAttribute("d");
-    if (event.pointerType === "mouse") hideTooltip(); // a finger leaves as soon as it has tapped
-  });
+  followPointer(svg, cursor, () => outline, ({ point }, event) => shown && describePoint(run, key, shown, point, event));
   node.addEventListener("click", (event) => choose(key, !svg.contains(event.target)));
 
   lazyView(node, () => {
     outline = outlineOf(shown);
-    const path = outline.length ? `M${outline.map(({ x, y }) => spot(x, y)).join("L")}` : "";
+    const path = pathThrough(outline);
     line.setAttribute("d", path);
     area.setAttribute("d", path && `${path}V100H${100 * outline[0].x}Z`);
-    best.setAttribute("d", dot(outline[shown?.best]));
+    best.setAttribute("d", dotsAt(outline[shown?.best]));
   });
 
   function draw(curve) {
     node.classList.toggle("chosen", hasCharts && key === state.key);
     caption.textContent = `recall${curve ? stepNote(curve) : ""}`;
     ap.textContent = curve ? apText(curve) : "not logged yet";
+    if (curve !== shown) views.get(node).isStale = true;
     shown = curve;
     return node;
   }

@@ -1,80 +1,19 @@
-// The Plotly charts. Plotly reads markup in its labels, so no name is ever handed to it.
+// What each large chart draws.
 
-const hasCharts = find("#plotly-loader") !== null;
-const canPlot = () => "Plotly" in window;
-const isTouched = matchMedia("(pointer: coarse)").matches;
-const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const hasCharts = !document.body.classList.contains("no-charts");
 
-function plot(target, traces, { x, y, unit = true, legend = false, xTick }) {
-  const axis = (text) => ({
-    title: { text, standoff: 6 },
-    gridcolor: theme("line"),
-    zeroline: false,
-    fixedrange: isTouched, // so that a finger scrolls the page
-    ...(unit && { range: [-0.015, 1.025], tickformat: "~g" }),
-  });
-  const layout = {
-    xaxis: { ...axis(x), dtick: xTick },
-    yaxis: axis(y),
-    font: { family: theme("font"), size: 12, color: theme("muted") },
-    margin: { l: unit ? 46 : 58, r: 8, t: 6, b: 40 },
-    paper_bgcolor: "rgba(0,0,0,0)",
-    plot_bgcolor: "rgba(0,0,0,0)",
-    showlegend: legend,
-    legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom" },
-    hovermode: "closest",
-    hoverdistance: 60,
-    dragmode: isTouched ? false : "zoom",
-    uirevision: y, // a zoom outlasts a move of the slider
-  };
-  Plotly.react(target, traces, layout, { displayModeBar: false, responsive: true, showTips: false });
-}
-
-/** Draw each shown run's curve for the chosen key. `lineOf` gives its `{x, y, point}` corners. */
-function overlay(target, lineOf, titles) {
-  if (!canPlot()) return;
-  const isNew = !target.drawn;
-  target.drawn = shownRuns().map((run) => {
+/** Give a function that draws each shown run's curve for the chosen key. `cornersOf` gives `{x, y, point}`s. */
+function overlay(target, cornersOf, titles) {
+  const draw = newChart(target, titles);
+  const lineOf = (run) => {
     const curve = atStep(run.curves.get(state.key));
-    return { run, curve, line: lineOf(curve) };
-  });
-  const traces = target.drawn.map(({ run, line }) => ({
-    x: line.map((corner) => corner.x),
-    y: line.map((corner) => corner.y),
-    mode: "lines",
-    line: { color: run.colour, width: 2.25 },
-    hoverinfo: "none",
-  }));
-  const marked = target.drawn.filter(({ curve, line }) => line[curve?.best]);
-  traces.push({
-    x: marked.map(({ curve, line }) => line[curve.best].x),
-    y: marked.map(({ curve, line }) => line[curve.best].y),
-    mode: "markers",
-    marker: { color: marked.map(({ run }) => run.colour), size: 10, line: { color: theme("paper"), width: 2 } },
-    hoverinfo: "skip",
-  });
-  plot(target, traces, titles);
-  if (isNew) followPointer(target);
+    const describe = ({ point }, event) => describePoint(run, state.key, curve, point, event);
+    return { corners: cornersOf(curve), colour: run.colour, marked: curve?.best, describe };
+  };
+  return () => draw(shownRuns().map(lineOf));
 }
 
-function followPointer(target) {
-  const cursor = target.appendChild(Object.assign(element("div", "cursor"), { hidden: true }));
-  const describe = ({ points: [found] }) => {
-    const { run, curve, line } = target.drawn[found.curveNumber];
-    const { x0, x1, y0, y1 } = found.bbox; // measured from the chart's offset parent
-    const [x, y] = [(x0 + x1) / 2 - target.offsetLeft, (y0 + y1) / 2 - target.offsetTop];
-    const frame = target.getBoundingClientRect();
-    Object.assign(coloured(cursor, run).style, { left: `${x}px`, top: `${y}px` });
-    cursor.hidden = false;
-    showTooltip(run, state.key, curve, line[found.pointIndex].point, frame.left + x, frame.top + y);
-  };
-  target.on("plotly_hover", describe);
-  target.on("plotly_click", describe);
-  target.on("plotly_unhover", () => {
-    cursor.hidden = true;
-    hideTooltip();
-  });
-}
+const f1Corners = (curve) => pointsOf(curve).map((point) => ({ x: point.threshold, y: point.f1, point }));
 
 function drawLegend() {
   const entries = shownRuns().flatMap((run) => {
@@ -83,8 +22,6 @@ function drawLegend() {
   });
   find("#legend").replaceChildren(...(entries.length ? entries : [element("span", "muted", "Not logged by this step")]));
 }
-
-const f1Line = (curve) => pointsOf(curve).map((point) => ({ x: point.threshold, y: point.f1, point }));
 
 /** What can be followed over steps, by name: each gives a run's `[step, value]` pairs. */
 const measures = new Map();
@@ -99,38 +36,40 @@ for (const [name, field] of keys.length ? [["AP", "ap"], ["Max F1", "maxF1"]] : 
   measures.set(`${name} of the curve chosen above`, pairsOf);
 }
 
-function drawTrend() {
-  if (!canPlot()) return;
-  const pairsOf = [...measures.values()][find("#measure").selectedIndex];
-  const traces = shownRuns().map((run) => {
+function trend(target) {
+  const draw = newChart(target, { x: "Step", y: "", unit: false, leastXGap: 1 });
+  const lineOf = (run) => {
+    const [name, pairsOf] = [...measures][find("#measure").selectedIndex];
     const known = pairsOf(run).filter(([, value]) => value != null);
     const isLevel = known[0]?.[0] === null;
     const pairs = isLevel ? [steps[0], steps.at(-1)].map((step) => [step, known[0][1]]) : known;
     return {
-      x: pairs.map(([step]) => step),
-      y: pairs.map(([, value]) => value),
-      mode: isLevel || pairs.length > 60 ? "lines" : "lines+markers",
-      line: { color: run.colour, width: 2, dash: isLevel ? "dash" : "solid" },
-      hovertemplate: "step %{x}: %{y:.4f}<extra></extra>",
+      corners: pairs.map(([x, y]) => ({ x, y })),
+      colour: run.colour,
+      dashes: isLevel ? "6 6" : "none",
+      hasDots: !isLevel && pairs.length <= 60,
+      describe: ({ x, y }, event) => showTooltip(run, name, { Step: isLevel ? "any" : x, Value: y.toFixed(4) }, event),
     };
-  });
-  plot(find("#trend"), traces, { x: "Step", y: "", unit: false, xTick: steps.at(-1) - steps[0] < 10 ? 1 : undefined });
+  };
+  return () => draw(shownRuns().map(lineOf));
 }
 
 /** Draw a chart that a panel's markup describes. */
 function drawDescribed(target, run) {
-  const { x, y, lines, references, unit } = JSON.parse(target.dataset.chart);
-  const traces = lines.map(([name, xs, ys], index) => {
-    const isReference = index < references;
-    const dash = isReference ? "dot" : ["solid", "dash", "dashdot", "longdash", "dot"][(index - references) % 5];
-    return {
-      name,
-      x: xs,
-      y: ys,
-      mode: isReference || xs.length > 30 ? "lines" : "lines+markers",
-      line: { color: isReference ? theme("muted") : run.colour, width: 2, dash },
-      hovertemplate: "%{x:.3~f}: %{y:.4f}<extra></extra>",
-    };
+  const { lines: described, references, ...axes } = JSON.parse(target.dataset.chart);
+  const lines = described.map(([name, xs, ys], index) => ({
+    name,
+    corners: xs.map((x, place) => ({ x, y: ys[place] })).filter(({ y }) => y !== null),
+    colour: index < references ? "var(--muted)" : run.colour,
+    dashes: index < references ? "1 5" : ["none", "8 6", "1 5", "12 5 1 5"][(index - references) % 4],
+    hasDots: index >= references && xs.length <= 30,
+    describe: ({ x, y }, event) => showTooltip(run, name, { [axes.x]: figure(x), [axes.y]: y.toFixed(4) }, event),
+  }));
+  newChart(target, axes)(lines);
+  const legend = lines.map(({ name, colour, dashes }) => {
+    const sample = newCanvas();
+    sample.append(newPath("line", "M0 50H100", `--run: ${colour}; stroke-dasharray: ${dashes}`));
+    return element("span", "", sample, name);
   });
-  plot(target, traces, { x, y, unit, legend: lines.length > 1 });
+  if (lines.length > 1) target.after(element("div", "samples", ...legend));
 }

@@ -35,15 +35,15 @@ function addSections() {
   const addPanels = (slot) => slots.has(slot) && addSection(slot, { [`#${slot}`]: () => drawPanels(slot) });
   const charts = {
     "#legend": drawLegend,
-    "#overlay": () => overlay(find("#overlay"), outlineOf, { x: "Recall", y: "Precision" }),
-    "#f1": () => overlay(find("#f1"), f1Line, { x: "Threshold", y: "F1" }),
+    "#overlay": overlay(find("#overlay"), outlineOf, { x: "Recall", y: "Precision" }),
+    "#f1": overlay(find("#f1"), f1Corners, { x: "Threshold", y: "F1" }),
   };
   addPanels("gate");
   if (runs.some((run) => run.panels.flat().some((panel) => panel.tiles.length))) {
     addSection("overview", { "#overview": drawHeadlines });
   }
   if (keys.length) addSection("figures", { ...(hasCharts && charts), "#cards": drawCards });
-  if (hasCharts && steps.length > 1 && measures.size) addSection("progress", { "#trend": drawTrend });
+  if (hasCharts && steps.length > 1 && measures.size) addSection("progress", { "#trend": trend(find("#trend")) });
   if (keys.length) addSection("classes", { "#classes": drawClassTableSoon });
   ["oks", "ap", "sweep", "explain", "settings"].forEach(addPanels);
 }
@@ -73,7 +73,7 @@ function addControls() {
   for (const name of labels.values()) find("#key").add(new Option(name));
   find("#key").addEventListener("change", (event) => choose(keys[event.target.selectedIndex]));
   for (const name of measures.keys()) find("#measure").add(new Option(name));
-  find("#measure").addEventListener("change", drawTrend);
+  find("#measure").addEventListener("change", redraw);
 
   const filters = document.querySelectorAll(".filter");
   for (const filter of filters) {
@@ -88,15 +88,9 @@ function addControls() {
   addEventListener("scroll", hideTooltip, { passive: true });
   addEventListener("pointerdown", hideTooltip);
   addEventListener("beforeprint", () => drawViews(true));
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
 }
 
-document.body.classList.toggle("no-charts", !hasCharts);
 addControls();
 addSections();
 drawWarnings();
 drawViews(true);
-find("#plotly-loader")?.addEventListener("load", () => {
-  redraw();
-  setTimeout(() => drawViews(true), 200); // the charts further down, for a screenshot of the whole page
-});

@@ -57,7 +57,6 @@ function panelBox(run, panels, slot) {
 function drawPanels(slot) {
   const holder = find(`#${slot} .panels`);
   const wereOpen = [...holder.querySelectorAll("details")].map((details) => details.open);
-  for (const chart of holder.querySelectorAll(".js-plotly-plot")) Plotly.purge(chart);
   const boxes = shownRuns().flatMap((run) => {
     const panels = panelsAtStep(run).filter((panel) => slot in panel.html);
     const ownKeys = [...new Set(panels.map((panel) => panel.key))];
@@ -65,7 +64,7 @@ function drawPanels(slot) {
   });
   holder.replaceChildren(...(boxes.length ? boxes.map(([, box]) => box) : [element("p", "muted", "Nothing yet")]));
   holder.querySelectorAll("details").forEach((details, index) => (details.open = wereOpen[index] ?? details.open));
-  for (const [run, box] of canPlot() ? boxes : []) {
+  for (const [run, box] of hasCharts ? boxes : []) {
     for (const target of box.querySelectorAll("[data-chart]")) drawDescribed(target, run);
   }
 }

@@ -25,7 +25,7 @@ function outlineOf(curve) {
 
 const tooltip = find("#tooltip");
 
-function showTooltip(run, key, curve, point, x, y) {
+function describePoint(run, key, curve, point, event) {
   const facts = {
     Threshold: String(Number(point.threshold.toPrecision(6))),
     Precision: figure(point.precision),
@@ -36,8 +36,11 @@ function showTooltip(run, key, curve, point, x, y) {
     "True negatives": point.tn === null ? "undefined" : count(point.tn),
     "False negatives": count(point.fn),
   };
+  showTooltip(run, labels.get(key) + (curve.step === null ? "" : ` · step ${curve.step}`), facts, event);
+}
+
+function showTooltip(run, place, facts, { clientX: x, clientY: y }) {
   const rows = Object.entries(facts).flatMap(([name, text]) => [element("dt", "", name), element("dd", "", text)]);
-  const place = labels.get(key) + (curve.step === null ? "" : ` · step ${curve.step}`);
   tooltip.replaceChildren(runLabel(run, "strong"), element("p", "muted", place), element("dl", "", ...rows));
   tooltip.hidden = false;
   const beside = (at, size, room) => Math.max(4, at + 16 + size < room ? at + 16 : at - 16 - size);

@@ -48,6 +48,11 @@ function coloured(made, run) {
   return made;
 }
 
+function withShare(made, share) {
+  made.style.setProperty("--share", share);
+  return made;
+}
+
 const runLabel = (run, tag = "span") => coloured(element(tag, "run", run.name), run);
 
 /** Show the first `size` items of a list, and more each time `button` is pressed. */

@@ -39,10 +39,7 @@ function cellOf(column, row) {
   if (column.name) return element("td", "name", column.cell(row));
   const value = column.value(row);
   const text = value == null ? "–" : (column.text ?? figure)(value);
-  if (!column.meter) return element("td", "", text);
-  const meter = element("span", "meter", text);
-  meter.style.setProperty("--share", value ?? 0);
-  return element("td", "", meter);
+  return element("td", "", column.meter ? withShare(element("span", "meter", text), value ?? 0) : text);
 }
 
 /** Keep the runs of a class together, ranked by the weakest of them. */
