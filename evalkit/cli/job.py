@@ -90,7 +90,8 @@ def score(
     dump = open_dump(dumps, options)
     with console.progress_bar() as progress:
         summary = analyse(dump, choose(dump), progress).summary
+    send = (logging or Logging()).prepare(summary)
     publish(summary, file_name, out_folder(out, dumps[0]), painter, as_json, spared=options.class_thresholds)
-    logged = logging.send(summary) if logging else []  # last, so that a failed command adds no step
+    logged = send()  # last, so that a failed command adds no step
     if not as_json:
         console.say_written(logged)

@@ -1,6 +1,7 @@
 """`--run`, `--step` and `--tensorboard`: where a scoring command also sends its result."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,22 +39,23 @@ class Logging(Struct, frozen=True, kw_only=True):
         project = "default" if self.project is None else self.project
         return None if self.run is None else run_folder(ROOT, project, self.run)
 
-    def send(self, summary: Summary) -> list[Path]:
-        """Log the summary, and give the files that were written."""
-        written: list[Path] = []
-        if self.run is None and self.tensorboard is None:
-            return written
+    def prepare(self, summary: Summary) -> Callable[[], list[Path]]:
+        """Refuse now what TensorBoard cannot show. The function that is returned writes, and names its files."""
         entries = entries_of(summary, DEFAULT_KEY, self.step, time.time())
+        events: dict[Path, bytes] = {}
         if self.tensorboard is not None:
             from evalkit.outputs.tensorboard import event_file
 
             events = event_file(History("", entries), Path(self.tensorboard, folder_name(self.run) if self.run else ""))
+
+        def send() -> list[Path]:
             write_files(events)
-            written += events
-        if self.folder:
+            if self.folder is None:
+                return list(events)
             append(self.folder, entries, sync=True)
-            written.append(self.folder / LOG_NAME)
-        return written
+            return [*events, self.folder / LOG_NAME]
+
+        return send
 
 
 LOGGING_FLAGS = flags_of(Logging.__struct_fields__, Logging)
