@@ -9,7 +9,7 @@ from benchmarks.inputs import COPIES, HeadlineRuns
 from benchmarks.measure import EVALKIT, Command, evalkit_command, medians, peer_script
 from benchmarks.tables import Row, cost_ratio, extra_cost, megabytes, seconds, speed_up, under
 
-HEAVY_LIBRARIES = {"matplotlib", "numba", "numpy", "plotly", "pyarrow", "scipy", "torch", "torchvision"}
+HEAVY_LIBRARIES = {"matplotlib", "numba", "numpy", "pyarrow", "scipy", "torch", "torchvision"}
 
 
 def process(runs: HeadlineRuns, repeats: int) -> Iterator[Row]:
