@@ -20,7 +20,6 @@ HEAVY = {
     "scipy",
     "matplotlib",
     "pandas",
-    "plotly",
     "jinja2",
     "dask",
 }
