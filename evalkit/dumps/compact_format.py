@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from evalkit.data import Header
-from evalkit.errors import DumpError
+from evalkit.versions import Versioned, check_version
 
 FORMAT_VERSION = 1
 METADATA_KEY = b"evalkit"
@@ -51,11 +51,7 @@ COLUMNS = {
 LABEL_COLUMNS = {"image_id": "ids", "file_name": "file_names"}
 
 
-class _Version(msgspec.Struct):
-    format_version: int
-
-
-class _Stamp(_Version):
+class _Stamp(Versioned):
     header: Header
 
 
@@ -64,11 +60,7 @@ def encode_header(header: Header) -> bytes:
 
 
 def decode_header(stamp: bytes, place: str) -> Header:
-    version = msgspec.json.decode(stamp, type=_Version).format_version
-    if version != FORMAT_VERSION:
-        raise DumpError(
-            f"{place}: it has format version {version}; this evalkit reads {FORMAT_VERSION}. Upgrade evalkit."
-        )
+    check_version(stamp, place, FORMAT_VERSION, oldest=1)
     return msgspec.json.decode(stamp, type=_Stamp).header
 
 

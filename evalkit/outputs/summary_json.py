@@ -8,10 +8,7 @@ import msgspec
 
 from evalkit.errors import DumpError, first_line
 from evalkit.results import FORMAT_VERSION, Summary
-
-
-class _Version(msgspec.Struct):
-    format_version: int
+from evalkit.versions import check_version
 
 
 def summary_bytes(summary: Summary) -> bytes:
@@ -47,11 +44,7 @@ def read_summary(path: str | Path) -> Summary:
     """Open a summary that this or any earlier release wrote."""
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
-        version = msgspec.json.decode(text, type=_Version).format_version
-        if version > FORMAT_VERSION:
-            raise DumpError(
-                f"{path}: it has format version {version}; this evalkit reads {FORMAT_VERSION}. Upgrade evalkit."
-            )
+        check_version(text, path, FORMAT_VERSION)
         return msgspec.json.decode(text, type=Summary)
     except OSError as error:
         raise DumpError(f"{path}: {error.strerror}.") from None

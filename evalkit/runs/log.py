@@ -11,10 +11,7 @@ from evalkit.errors import DumpError, SettingsError, first_line
 from evalkit.runs.entries import LOG_VERSION, Entry
 from evalkit.runs.folders import LOG_NAME, name_of
 from evalkit.runs.history import History, numbered
-
-
-class _Version(msgspec.Struct):
-    format_version: int
+from evalkit.versions import check_version
 
 
 def append(folder: Path, entries: Iterable[Entry], sync: bool = False) -> None:
@@ -55,11 +52,7 @@ def read_log(folder: Path) -> History:
 def _decoded(line: bytes, place: str) -> Entry | None:
     """Give None for a blank or torn line: no part of a record is valid JSON."""
     try:
-        version = msgspec.json.decode(line, type=_Version).format_version
-        if version > LOG_VERSION:
-            raise DumpError(
-                f"{place}: it has format version {version}; this evalkit reads {LOG_VERSION}. Upgrade evalkit."
-            )
+        check_version(line, place, LOG_VERSION)
         return msgspec.json.decode(line, type=Entry)
     except msgspec.ValidationError as error:
         raise DumpError(f"{place}: this is not a record of an evalkit run: {first_line(error)}.") from None
