@@ -11,7 +11,7 @@ from evalkit import diagnose
 from evalkit.api.feed import Feed
 from evalkit.data import Chunk, Header
 from evalkit.dumps.ledger import Ledger
-from evalkit.engine import coalesced, measure, without
+from evalkit.engine import coalesced, without
 from evalkit.errors import ComparisonError, EvalkitWarning
 from evalkit.metrics.base import HeadlineMetric
 from evalkit.metrics.box_order import BoxOrder, BoxOrderState
@@ -77,8 +77,10 @@ class StreamingMetric(ABC):
         waiting = self._waiting
 
         def count(start: int, stop: int) -> tuple[list[Chunk], Any]:
-            chunks = list(coalesced(waiting[start:stop]))
-            return chunks, measure(chunks, {"metric": self._metric}).states["metric"]
+            chunks, state = list(coalesced(waiting[start:stop])), self._metric.start()
+            for chunk in filter(len, chunks):
+                self._metric.update(state, chunk)
+            return chunks, state
 
         if waiting:
             n_threads = min(self._feed.workers, self._waiting_weight // _WORTH_A_THREAD)
